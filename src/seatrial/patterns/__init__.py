@@ -1,0 +1,1 @@
+"""The one pattern language, for state, arguments and output."""

@@ -1,0 +1,235 @@
+"""What came of a check, a trial, a case and a run."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from seatrial.transcript import Call, Transcript
+
+Outcome = Literal["pass", "fail", "error"]
+Verdict = Literal["ship", "block", "inconclusive"]
+
+# A trial that ends in one of its stages has a result under that name, in place of its checks' results.
+STAGES = ("setup", "agent", "checks")
+
+
+class Pass(Struct, frozen=True):
+    """Returned by a `python` check that holds."""
+
+    evidence: str = ""
+
+
+class Fail(Struct, frozen=True):
+    """Returned by a `python` check that does not hold."""
+
+    evidence: str = ""
+
+
+class NotEvaluated(Struct, frozen=True):
+    """Returned by a `python` check that cannot tell. The trial is an error."""
+
+    evidence: str = ""
+
+
+class CheckResult(Struct, frozen=True, omit_defaults=True, gc=False):
+    """`check` is a key of `expect`, a worksheet row, or the stage at which the trial ended."""
+
+    check: str
+    outcome: Outcome
+    reason: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.check}: {self.reason}" if self.reason else self.check
+
+
+def outcome_of(checks: Iterable[CheckResult]) -> Outcome:
+    outcomes = {check.outcome for check in checks}
+    return "fail" if "fail" in outcomes else "error" if "error" in outcomes else "pass"
+
+
+class Mark(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The little of a trial that the verdict needs. Only this stays in memory during a run."""
+
+    index: int
+    outcome: Outcome
+    faults: tuple[CheckResult, ...] = ()
+    seconds: float | None = None
+    stalled: float = 0.0
+    tokens: int | None = None
+    cost: float | None = None
+
+
+def mark_of(index: int, checks: Sequence[CheckResult], transcript: Transcript) -> Mark:
+    faults = tuple([check for check in checks if check.outcome != "pass"])
+    outcome, usage = outcome_of(faults) if faults else "pass", transcript.usage
+    return Mark(index, outcome, faults, transcript.seconds, transcript.stalled, usage.total_tokens, usage.cost)
+
+
+def ran_past(timeout: float) -> str:
+    return f"it ran past its timeout of {timeout:g} s"
+
+
+class TrialResult(Struct, frozen=True):
+    index: int
+    outcome: Outcome
+    checks: tuple[CheckResult, ...]
+    transcript: Transcript
+    log: str = ""
+
+    @property
+    def output(self) -> Any:
+        return self.transcript.output
+
+    @property
+    def calls(self) -> list[Call]:
+        """The calls that were observed, if any were."""
+        return list(self.transcript.observed_calls or ())
+
+
+class CaseResult(Struct, frozen=True):
+    """One case of a run. Its `trials` are read from the store when they are asked for."""
+
+    id: str
+    bucket: str
+    tags: tuple[str, ...]
+    why: str | None
+    skip: str | None
+    known_failure: str | None
+    planned: int
+    marks: Sequence[Mark]
+    trials: Sequence[TrialResult]
+
+    @property
+    def passed(self) -> int:
+        return sum(mark.outcome == "pass" for mark in self.marks)
+
+    @property
+    def failed(self) -> int:
+        return sum(mark.outcome == "fail" for mark in self.marks)
+
+    @property
+    def errors(self) -> int:
+        return sum(mark.outcome == "error" for mark in self.marks)
+
+    @property
+    def unrun(self) -> int:
+        return self.planned - len(self.marks)
+
+    @property
+    def flaky(self) -> bool:
+        return self.passed > 0 and self.failed > 0
+
+
+class ClauseResult(Struct, frozen=True):
+    """`holds` is None when the clause is open, or when a filter left it no case (then not `applies`)."""
+
+    text: str
+    holds: bool | None
+    value: float | None
+    detail: str = ""
+    applies: bool = True
+
+
+class Counts(Struct, frozen=True):
+    cases: int
+    cases_passed: int
+    trials: int
+    passed: int
+    failed: int
+    errors: int
+    unrun: int
+
+
+class Figures(Struct, frozen=True):
+    """The metrics of some cases, each with its 95% interval where there is one."""
+
+    counts: Counts
+    metrics: dict[str, float]
+    intervals: dict[str, tuple[float, float]]
+
+
+class Decision(Struct, frozen=True):
+    """`case` is the one to look at first. `notes` say what a reader should know of how the trials ran."""
+
+    verdict: Verdict
+    reason: str
+    case: str | None
+    clauses: list[ClauseResult]
+    overall: Figures
+    buckets: dict[str, Figures]
+    tags: dict[str, Figures]
+    notes: tuple[str, ...] = ()
+
+
+class Hashes(Struct, frozen=True):
+    """What a run was decided to be, before its first trial."""
+
+    rule: str
+    cases: str
+    agent: str
+
+
+class Options(Struct, frozen=True, omit_defaults=True):
+    """The choices that shape a run's cases and rule, which a resumed run keeps."""
+
+    trials: int | None = None
+    threshold: str | None = None
+    cases: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    buckets: tuple[str, ...] = ()
+
+
+class RunInfo(Struct, frozen=True, kw_only=True):
+    """What is known of a run before its first trial. `started` is a Unix time."""
+
+    id: str
+    suite: str
+    path: str | None
+    mode: Literal["real"] = "real"
+    started: float
+    hashes: Hashes
+    options: Options = Options()
+    filtered: bool = False
+    commit: str | None = None
+    graded_from: str | None = None
+    post_hoc: bool = False
+
+
+class Run(RunInfo, frozen=True, kw_only=True):
+    """A run of one suite. `seconds` is None if it never finished."""
+
+    seconds: float | None
+    decision: Decision
+    cases: list[CaseResult]
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.decision.verdict
+
+    @property
+    def reason(self) -> str:
+        return self.decision.reason
+
+    @property
+    def clauses(self) -> list[ClauseResult]:
+        return self.decision.clauses
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return self.decision.overall.metrics
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.verdict]
+
+    def __repr__(self) -> str:
+        return f"<Run {self.id} of {self.suite}: {self.verdict.upper()}, {self.reason}>"
+
+
+EXIT_CODES: dict[Verdict, int] = {"ship": 0, "block": 1, "inconclusive": 3}
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    found = set(verdicts)
+    return "block" if "block" in found else "ship" if found == {"ship"} else "inconclusive"

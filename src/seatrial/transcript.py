@@ -1,0 +1,92 @@
+"""What an agent did in one trial, whatever form its reply took."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from seatrial.errors import CannotEvaluate
+from seatrial.values import brief, clip
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+
+class Call(Struct, frozen=True, omit_defaults=True):
+    """One tool call.
+
+    `args` is text when the model's arguments were not valid JSON. Calls issued in one batch share a
+    `step` (from 1). `returned_at` is the latest step when the result came back, or None if it never did.
+    """
+
+    name: str
+    args: Any = field(default_factory=dict)
+    result: Any = None
+    error: str | None = None
+    step: int = 1
+    returned_at: int | None = None
+    id: str | None = None
+    agent: str | None = None
+
+    def __str__(self) -> str:
+        if not isinstance(self.args, dict):
+            return f"{self.name}({brief(self.args)})"
+        listed = ", ".join(f"{key}={brief(value, 40)}" for key, value in self.args.items())
+        return f"{self.name}({clip(listed, 120)})"
+
+
+class Message(Struct, frozen=True, omit_defaults=True):
+    """One message. An assistant's has the `step` of the calls that it issued."""
+
+    role: Role
+    text: str = ""
+    thinking: str = ""
+    step: int | None = None
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """Tokens, and their cost in US dollars. None is unknown, not zero."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    total_tokens: int | None = None
+    cost: float | None = None
+
+
+class Transcript(Struct, frozen=True, omit_defaults=True):
+    """One trial as the checks see it.
+
+    `state` is the state at the end. `stalled` is the part of `seconds` in which other trials were
+    blocking a shared worker, so the agent's own time lies between `seconds - stalled` and `seconds`.
+    """
+
+    input: Any = None
+    output: Any = None
+    messages: tuple[Message, ...] = ()
+    observed_calls: tuple[Call, ...] | None = None
+    sources: tuple[Any, ...] | None = None
+    state: Any = None
+    usage: Usage = Usage()
+    seconds: float | None = None
+    stalled: float = 0.0
+
+    @property
+    def calls(self) -> list[Call]:
+        """The tool calls. Raises if they were not observed, so that no check takes that for "no calls"."""
+        if self.observed_calls is None:
+            raise CannotEvaluate(
+                "the agent's calls were not observed. Return its messages, or `seatrial.Reply(output, calls=[...])`"
+            )
+        return list(self.observed_calls)
+
+
+class Reply(Struct, frozen=True):
+    """An agent's answer, with what it did to get there.
+
+    Each call is `{"name", "args", "result"}`, with `error` if it went wrong. `calls=[]` says that there
+    were none; leaving it out says nothing. `usage` has `input_tokens`, `output_tokens` and `cost`.
+    """
+
+    output: Any
+    calls: Sequence[Mapping[str, Any] | Call] | None = None
+    usage: Any = None
+    sources: Sequence[Any] | None = None
