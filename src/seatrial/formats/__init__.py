@@ -1,0 +1,1 @@
+"""Outside formats, each read into a transcript in one place."""

@@ -1,0 +1,86 @@
+"""Child processes that can be killed with all that they started, and that die with their parent."""
+
+import contextlib
+import fcntl
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+_LINEAGE = "SEATRIAL_LINEAGE"
+
+
+class Family:
+    """A process in a session of its own, with its descendants."""
+
+    def __init__(
+        self, argv: Sequence[str], env: Mapping[str, str], pass_fds: Collection[int] = (), **options: Any
+    ) -> None:
+        self._token = os.urandom(8).hex()
+        marked = {**env, _LINEAGE: f"{os.environ.get(_LINEAGE, '')} {self._token}"}
+        held, lifeline = os.pipe()
+        self._lifeline = os.fdopen(lifeline, "wb", buffering=0)
+        try:
+            self.process = subprocess.Popen(
+                argv, env=marked, pass_fds=[*pass_fds, held], start_new_session=True, **options
+            )
+            if sys.platform == "linux":
+                # When our end closes, even by `kill -9`, the kernel kills the group. No code has to run.
+                fcntl.fcntl(held, fcntl.F_SETOWN, -self.process.pid)
+                fcntl.fcntl(held, fcntl.F_SETSIG, signal.SIGKILL)
+                fcntl.fcntl(held, fcntl.F_SETFL, os.O_ASYNC)
+        except BaseException:
+            self._lifeline.close()
+            raise
+        finally:
+            os.close(held)
+
+
+def kill(*families: Family) -> None:
+    """Kills each family's group, and (on Linux) the descendants that have left it."""
+    for family in families:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(family.process.pid, signal.SIGKILL)
+    for family in families:
+        family.process.wait()
+        family._lifeline.close()
+    for pid in _carrying([family._token.encode() for family in families]):
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, signal.SIGKILL)
+
+
+def _carrying(tokens: list[bytes]) -> Iterable[int]:
+    """The processes whose environment shows that they descend from one of the families."""
+    if not tokens or sys.platform != "linux":
+        return
+    for entry in os.scandir("/proc"):
+        if entry.name.isdigit():
+            try:
+                environment = Path(entry.path, "environ").read_bytes()
+            except OSError:
+                continue
+            if any(token in environment for token in tokens):
+                yield int(entry.name)
+
+
+def die_with_parent() -> None:
+    """For the head of a family, where the kernel does not do it."""
+    if sys.platform != "linux":
+        import threading
+        import time
+
+        def watch(parent: int) -> None:
+            while os.getppid() == parent:
+                time.sleep(0.2)
+            os.killpg(0, signal.SIGKILL)
+
+        threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()
+
+
+def ending(returncode: int) -> str:
+    if returncode >= 0:
+        return f"exited with code {returncode}"
+    return f"was killed by signal {-returncode} ({signal.strsignal(-returncode)})"

@@ -1,0 +1,100 @@
+"""Keeps secret values out of everything that is written."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from seatrial.values import decode, encode, map_text, valid_text
+
+_CREDENTIAL = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"\[redacted:(\w+)\]")
+_OUR_OWN = ("role", "outcome", "check")  # Fields that hold our own words, which must stay readable.
+
+# A shorter value turns up in ordinary text by chance, and hiding it there would only spell it out.
+_SHORTEST_FILLED = 4
+_SHORTEST_CREDENTIAL = 8
+
+
+def is_credential(name: str) -> bool:
+    return bool(_CREDENTIAL.search(name))
+
+
+def credentials(environment: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: value for name, value in environment.items() if len(value) >= _SHORTEST_CREDENTIAL and is_credential(name)
+    }
+
+
+class Secrets:
+    """Replaces each value with `[redacted:NAME]`, also where it was quoted, escaped or cut short."""
+
+    def __init__(self) -> None:
+        self._values: dict[str, str] = {}
+        self._names: dict[str, str] = {}
+        self._traces: set[bytes] = set()
+
+    def add(self, values: Mapping[str, str]) -> None:
+        for name, raw in values.items():
+            value = valid_text(raw).strip()
+            if len(value) < _SHORTEST_FILLED:
+                continue
+            self._values[name] = value
+            forms = value, json.dumps(value)[1:-1], _in_json(value), repr(value)[1:-1], quote(value, safe="")
+            for form in forms:
+                self._names.setdefault(form, name)
+                self._traces.add(_in_json(form[:_SHORTEST_FILLED]).encode())
+
+    def redact(self, text: str) -> str:
+        found = [form for form in self._names if form[:_SHORTEST_FILLED] in text]
+        if not found:
+            return text
+        starts = "|".join(re.escape(form[:_SHORTEST_FILLED]) for form in found)
+        found.sort(key=len, reverse=True)
+        pieces, done = [], 0
+        for start in (hit.start() for hit in re.finditer(f"(?=(?:{starts}))", text)):
+            for form in found if start >= done else ():
+                shown = text[start : start + len(form)]
+                head, cut, _ = shown.partition("…")
+                if shown == form or (cut and len(head) >= _SHORTEST_FILLED and form.startswith(head)):
+                    pieces += [text[done:start], f"[redacted:{self._names[form]}]"]
+                    done = start + len(shown if shown == form else head)
+                    break
+        return "".join(pieces) + text[done:]
+
+    def may_be_in(self, data: bytes) -> bool:
+        """A quick look at some JSON, so that only the rare document with a secret is taken apart."""
+        return any(trace in data for trace in self._traces)
+
+    def redact_data(self, value: Any) -> Any:
+        """Redacts the text anywhere in a JSON value or one of our structs."""
+        if isinstance(value, Struct):
+            fields = {name: item for name, item in asdict(value).items() if name not in _OUR_OWN}
+            return replace(value, **{name: self.redact_data(item) for name, item in fields.items()})
+        if isinstance(value, list | tuple):
+            return type(value)(map(self.redact_data, value))
+        if isinstance(value, dict):
+            return {self.redact(key): self._redact_value(item) for key, item in value.items()}
+        return self.redact(value) if isinstance(value, str) else value
+
+    def _redact_value(self, value: Any) -> Any:
+        """A secret made of digits may have been echoed as a number."""
+        return self.redact(str(value)) if type(value) is int and str(value) in self._names else self.redact_data(value)
+
+    def restore_json(self, data: bytes) -> bytes:
+        """Puts back the values that are known, so that a stored trial is graded as it happened."""
+        if b"[redacted:" not in data:
+            return data
+
+        def restore(text: str) -> str:
+            return _PLACEHOLDER.sub(lambda hit: self._values.get(hit[1], hit[0]), text)
+
+        return encode(map_text(decode(data), restore))
+
+
+def _in_json(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)[1:-1]

@@ -1,0 +1,169 @@
+"""Imports and calls the user's Python. Only workers do this."""
+
+import importlib
+import inspect
+import os
+import pickle
+import sys
+import time
+from collections.abc import Callable, Mapping
+from functools import cache, reduce
+from importlib.machinery import SourceFileLoader
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from seatrial.errors import Refusal, describe, suggestion
+
+if TYPE_CHECKING:
+    import asyncio
+
+_OURS = f"{Path(__file__).parents[1]}{os.sep}"
+_STANDARD = f"{Path(os.__file__).parent}{os.sep}"
+
+
+class UserCode:
+    """Finds what `file.py:name`, `package.module:name` or the label of a pickled object refers to."""
+
+    def __init__(self, folder: Path, pickles: Mapping[str, bytes]) -> None:
+        self._folder = folder
+        self._pickles = pickles
+        self._found: dict[str, Any] = {}
+        sys.path[:0] = [str(folder), str(Path.cwd())]
+
+    def __getitem__(self, reference: str) -> Any:
+        if reference not in self._found:
+            try:
+                self._found[reference] = self._find(reference)
+            except Refusal:
+                raise
+            except BaseException as error:
+                raise Refusal(f"{describe(error)}{_advice(error)}") from error
+        return self._found[reference]
+
+    def _find(self, reference: str) -> Any:
+        if reference in self._pickles:
+            found = pickle.loads(self._pickles[reference])
+            return self._find(found) if isinstance(found, str) else found
+        target, _, name = reference.rpartition(":")
+        module = self._import_file(target) if target.endswith(".py") else importlib.import_module(target)
+        try:
+            return reduce(getattr, name.split("."), module)
+        except AttributeError:
+            known = [key for key, item in vars(module).items() if callable(item) and not key.startswith("_")]
+            raise Refusal(f"{target} has no `{name}`. {suggestion(name, known)}") from None
+
+    def _import_file(self, target: str) -> ModuleType:
+        """Imports it under the name that the user's own code would use, so that both get one module."""
+        path = (self._folder / target).resolve()
+        if not path.is_file():
+            raise Refusal(f"there is no file {target}. Paths are relative to the suite file")
+        root = next((folder for folder in path.parents if not (folder / "__init__.py").is_file()), path.parent)
+        name = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
+        if str(root) not in sys.path:
+            sys.path.insert(0, str(root))
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))
+        if _origin(name) == path:
+            return importlib.import_module(name)
+        name = f"_seatrial_{abs(hash(path))}"  # Its own name is taken, as that of `email.py` is.
+        if name not in sys.modules:
+            spec = spec_from_file_location(name, path)
+            assert spec and spec.loader
+            sys.modules[name] = module = module_from_spec(spec)
+            spec.loader.exec_module(module)
+        return sys.modules[name]
+
+
+def _origin(name: str) -> Path | None:
+    try:
+        spec = find_spec(name)
+    except (ModuleNotFoundError, ValueError):
+        return None
+    return Path(spec.origin).resolve() if spec and spec.origin else None
+
+
+def _advice(error: BaseException) -> str:
+    import traceback
+
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
+    where = f" (at {os.path.relpath(frames[-1].filename)}:{frames[-1].lineno})" if frames else ""
+    if isinstance(error, ModuleNotFoundError):
+        return f"{where}. Check the name, and that seatrial is installed in the same environment as your agent"
+    return where
+
+
+def users_traceback(error: BaseException) -> str:
+    """The traceback, without our own frames above the user's."""
+    import traceback
+
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith(_OURS):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames))
+
+
+def is_users(filename: str) -> bool:
+    return not filename.startswith((_OURS, _STANDARD, "<")) and "-packages/" not in filename
+
+
+def imported_files() -> list[str]:
+    """The user's own source files that this process has imported."""
+    modules = [module for module in list(sys.modules.values()) if type(module) is ModuleType]
+    files = {vars(module).get("__file__") for module in modules}
+    return sorted(file for file in files if isinstance(file, str) and is_users(file))
+
+
+def distrust_fresh_bytecode() -> None:
+    """Python dates cached bytecode to the second, so a quick edit could leave the old agent running."""
+    path_stats = SourceFileLoader.path_stats
+
+    def settled_stats(self: SourceFileLoader, path: str) -> Mapping[str, Any]:
+        stats = path_stats(self, path)
+        if abs(time.time() - stats["mtime"]) < 2:
+            raise OSError  # The loader then neither reads nor writes bytecode.
+        return stats
+
+    SourceFileLoader.path_stats = settled_stats  # type: ignore[method-assign]
+
+
+def takes_trial(function: Callable[..., Any]) -> bool:
+    try:
+        return "trial" in inspect.signature(function).parameters
+    except (TypeError, ValueError):
+        return False
+
+
+def is_async(function: Callable[..., Any]) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+
+
+async def settled(result: Any) -> Any:
+    """The result of the user's function, sync or async.
+
+    A worker that runs one trial at a time has no running loop, so that sync code is free to start its
+    own. There this never suspends, and awaitables run on one loop that lasts as long as the worker.
+    """
+    if not inspect.isawaitable(result):
+        return result
+    import asyncio
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return await result
+    return _lasting_loop().run(_awaited(result))
+
+
+async def _awaited(awaitable: Any) -> Any:
+    return await awaitable
+
+
+@cache
+def _lasting_loop() -> "asyncio.Runner":
+    import asyncio
+
+    return asyncio.Runner()

@@ -1,0 +1,1 @@
+"""The suite: how it is written (`spec`), how it is read (`loader`) and what it becomes (`model`)."""

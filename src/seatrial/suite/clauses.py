@@ -1,0 +1,87 @@
+"""Reads the rule, and refuses a clause that cannot mean anything for these cases."""
+
+import re
+from decimal import Decimal
+from typing import Any
+
+from seatrial.errors import Invalid, suggestion
+from seatrial.suite.model import Case, Clause, is_share
+
+_ON_OUTCOMES = ("cases_passed", "pass_rate", "pass^K", "failed_trials", "errors")
+_ON_MEASURES = ("latency_p50", "latency_p90", "latency_p99", "tokens", "cost")
+_BOUND = re.compile(r"(-?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][-+]?\d{1,2})?)\s*(%?)")
+
+
+def read_clause(written: dict[str, Any], cases: list[Case]) -> Clause:
+    sides = [side for side in ("at_least", "at_most") if side in written]
+    if len(sides) != 1:
+        raise Invalid("a clause takes either `at_least` or `at_most`. For both, write two clauses")
+    [side] = sides
+    metric, scope = written["metric"], [key for key in ("tag", "bucket", "check") if key in written]
+    _refuse_unknown(metric)
+    if "check" in written and metric in _ON_MEASURES:
+        raise Invalid(f"`check` has no bearing on {metric}. Remove it", "check")
+    try:
+        bound = _read_bound(written[side], metric)
+    except Invalid as invalid:
+        raise invalid.under(side) from None
+    clause = Clause(
+        text=f"{metric} {side.replace('_', ' ')} {written[side]}"
+        + "".join(f" for {key} {written[key]}" for key in scope)
+        + (" in each case" if written.get("each_case") else ""),
+        metric=metric,
+        bound=bound,
+        at_least=side == "at_least",
+        each_case=written.get("each_case", False),
+        otherwise=written.get("otherwise", "block"),
+        **{key: written[key] for key in scope},
+    )
+    _refuse_unfit(clause, cases)
+    return clause
+
+
+def _refuse_unknown(metric: str) -> None:
+    if metric.startswith("pass@"):
+        advice = f"one lucky trial would satisfy it. Use {metric.replace('@', '^')}, which needs them all"
+        raise Invalid(f"no clause may use {metric}: {advice}", "metric")
+    known = [*_ON_OUTCOMES, *_ON_MEASURES]
+    if metric == "pass^K" or not (metric in known or re.fullmatch(r"pass\^[1-9][0-9]{0,8}", metric)):
+        advice = suggestion(metric, [name.replace("^K", "^3") for name in known])
+        raise Invalid(f"unknown metric `{metric}`. {advice}", "metric")
+
+
+def _read_bound(typed: str, metric: str) -> str:
+    found = _BOUND.fullmatch(typed.strip())
+    if not found:
+        raise Invalid(f"found `{typed}`, expected a number{', or a share such as 90%' * is_share(metric)}")
+    number, in_percent = Decimal(found[1]), bool(found[2])
+    if in_percent and not is_share(metric):
+        raise Invalid(f"{metric} is not a share, so `{typed}` has no meaning. Write a number without `%`")
+    bound = number.scaleb(-2) if in_percent else number
+    if is_share(metric) and not 0 <= bound <= 1:
+        mend = f"Did you mean `{typed}%`?" if not in_percent and 0 < number <= 100 else "Write it like `90%`"
+        raise Invalid(f"`{typed}` is outside 0 to 100%. {mend}")
+    if bound < 0:
+        raise Invalid(f"{metric} is never below 0. Write a number of 0 or more")
+    return str(bound)
+
+
+def _refuse_unfit(clause: Clause, cases: list[Case]) -> None:
+    selected = [case for case in cases if clause.selects(case)]
+    if not selected:
+        known = {
+            "tag": {tag for case in cases for tag in case.tags},
+            "bucket": {case.bucket for case in cases},
+            "check": {name for case in cases for key, _ in case.checks for name in (key, *case.results_of(key))},
+        }
+        for key, names in known.items():
+            if (name := getattr(clause, key)) is not None and name not in names:
+                problem = f"this clause selects no case: none has the {key} `{name}`"
+                raise Invalid(f"{problem}. {suggestion(name, sorted(names))}", key)
+        raise Invalid("this clause selects no case: none meets all its conditions. Remove one of them")
+    if clause.metric.startswith("pass^"):
+        k = int(clause.metric.removeprefix("pass^"))
+        for case in selected:
+            if case.counts and case.trials < k:
+                problem = f"{clause.metric} needs {k} trials, and case `{case.id}` has {case.trials}"
+                raise Invalid(f"{problem}. Raise the trials, or lower the {k}", "metric")

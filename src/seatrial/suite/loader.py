@@ -1,0 +1,168 @@
+"""Reads a suite and its files of cases, or refuses it with the file, the line and the mend."""
+
+import glob
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from seatrial.errors import Invalid, Refusal
+from seatrial.results import Options
+from seatrial.suite import spec
+from seatrial.suite.clauses import read_clause
+from seatrial.suite.documents import MAX_BYTES, SUFFIXES, Document
+from seatrial.suite.model import Case, Clause, Given, Suite
+from seatrial.suite.objects import flatten
+from seatrial.suite.shapes import Context, unexpected
+
+SuiteSource = str | os.PathLike[str] | spec.Suite
+
+_CHECK_ORDER = {key: order for order, key in enumerate(spec.Expect.__annotations__)}
+
+Entry = tuple[Any, Context, tuple[str | int, ...]]
+
+
+def default_suites() -> list[Path]:
+    """The suites in `evals/`. A file of cases or a schema beside them is not one."""
+    found = sorted(path for suffix in ("yaml", "yml") for path in Path("evals").glob(f"*.{suffix}"))
+    if len(found) > 1:
+        found = [path for path in found if _may_be_suite(Document.open(path).parse())]
+    if not found:
+        raise Refusal("no suite was named, and evals/ has none. Name one, or start one with `seatrial init`")
+    return found
+
+
+def _may_be_suite(value: Any) -> bool:
+    if isinstance(value, dict):
+        return bool(value.keys() & {"agent", "cases"}) or not value.keys() & {
+            "id",
+            "$schema",
+            "type",
+            "properties",
+        }
+    return not isinstance(value, list)
+
+
+def load(source: SuiteSource, options: Options) -> Suite:
+    """The whole suite, with `options.trials` and `options.threshold` applied."""
+    pickles: dict[str, bytes] = {}
+    path = None if isinstance(source, Mapping) else Path(source)
+    document = Document.open(path) if path else Document("Suite", Path.cwd())
+    context = Context(document, document, {})
+    try:
+        value = document.parse() if path else flatten(source, pickles)
+        if isinstance(value, dict):
+            value.pop("$schema", None)
+        written = spec.SUITE.read(value, context)
+        timeout = written.get("timeout", 300.0)
+        defaults = {"trials": written.get("trials", 3), "timeout": timeout, **written.get("defaults", {})}
+        cases = _read_cases(written["cases"], defaults, options, context)
+        rule = _read_rule(written.get("ship_if", []), cases, options)
+    except Invalid as invalid:
+        raise document.refusal(invalid) from None
+    return Suite(
+        name=written.get("name", path.stem if path else "suite"),
+        path=path,
+        folder=document.folder,
+        source=document,
+        agent=written["agent"],
+        cases=cases,
+        rule=rule,
+        concurrency=written.get("concurrency", 16),
+        timeout=timeout,
+        env=written.get("env", {}),
+        sources=written.get("sources"),
+        references=context.references,
+        pickles=pickles,
+    )
+
+
+def _read_cases(listed: Any, defaults: dict[str, Any], options: Options, context: Context) -> list[Case]:
+    cases: list[Case] = []
+    seen: dict[str, tuple[Document, tuple[str | int, ...]]] = {}
+    shared_checks = list(defaults.pop("expect", {}).items())
+    for value, within, path in _entries(listed, context):
+        try:
+            written = spec.CASE.read(value, within)
+            if options.trials is not None:
+                written["trials"] = options.trials
+            case = _resolve(defaults | written, shared_checks)
+            if case.id in seen:
+                document, first = seen[case.id]
+                raise Invalid(f"the id `{case.id}` is already used at {document.place(first)}. Rename one", "id")
+        except Invalid as invalid:
+            raise within.document.refusal(invalid.under(*path)) from None
+        seen[case.id] = within.document, path
+        cases.append(case)
+    return cases
+
+
+def _resolve(keys: dict[str, Any], shared_checks: list[tuple[str, Any]]) -> Case:
+    checks = [*shared_checks, *keys.pop("expect", {}).items()]
+    if not checks:
+        raise Invalid(f"case `{keys['id']}` has no check, so it could never fail. Add one under `expect`")
+    if "input" not in keys:
+        raise Invalid(f"case `{keys['id']}` has no `input`. Add what the agent is given")
+    if "given" in keys:
+        keys["given"] = Given(**keys["given"])
+    checks.sort(key=lambda check: _CHECK_ORDER[check[0]])
+    return Case(checks=checks, **keys)
+
+
+def _entries(listed: Any, context: Context) -> list[Entry]:
+    """Each case as written, with the file that it is in and its path there."""
+    if not listed:
+        raise Invalid("the suite has no cases. Add at least one", "cases")
+    entries: list[Entry] = []
+    size = context.document.size
+    for path, value in _items(listed, "cases"):
+        if not isinstance(value, str):
+            entries.append((value, context, path))
+            continue
+        for document in _case_files(value, context.document, path):
+            content, within = document.parse(), context._replace(document=document)
+            size += document.size
+            if size > MAX_BYTES:
+                raise Invalid(f"the suite is larger than {MAX_BYTES // 10**6} MB. Split it", *path)
+            wrapped = isinstance(content, dict) and content.keys() == {"cases"}
+            content = content["cases"] if wrapped else content
+            if not content or not isinstance(content, list | dict):
+                raise document.refusal(unexpected(content, "a case, or a list of cases"))
+            entries += [(case, within, at) for at, case in _items(content, *["cases"] * wrapped)]
+    if len(entries) > spec.MAX_CASES:
+        raise Invalid(f"the suite has more than {spec.MAX_CASES:,} cases. Split it", "cases")
+    return entries
+
+
+def _items(value: Any, *path: str) -> list[tuple[tuple[str | int, ...], Any]]:
+    return [((*path, i), item) for i, item in enumerate(value)] if isinstance(value, list) else [(path, value)]
+
+
+def _case_files(pattern: str, suite: Document, path: tuple[str | int, ...]) -> Iterator[Document]:
+    named = suite.folder / pattern
+    matches = glob.glob(pattern, root_dir=suite.folder, recursive=True)  # noqa: PTH207 (allows absolute paths)
+    files = [named] if named.is_file() else [suite.folder / match for match in sorted(matches)]
+    files = [file for file in files if file.is_file()]
+    if not files:
+        raise Invalid(f"no file matches `{pattern}`. Paths are relative to the suite file", *path)
+    for file in files:
+        if file.suffix.lower() not in SUFFIXES:
+            raise Invalid(f"cases cannot be read from {file.name}. Use {', '.join(SUFFIXES)} files", *path)
+        yield Document.open(file)
+
+
+def _read_rule(written: list[dict[str, Any]], cases: list[Case], options: Options) -> list[Clause]:
+    if options.threshold is not None:
+        if written:
+            raise Invalid("--threshold is for a suite with no rule. Drop it, or edit `ship_if`", "ship_if")
+        try:
+            return [read_clause({"metric": "cases_passed", "at_least": options.threshold}, cases)]
+        except Invalid as invalid:
+            raise Refusal(f"--threshold: {invalid.message}") from None
+    rule: list[Clause] = []
+    try:
+        for clause in written:
+            rule.append(read_clause(clause, cases))
+    except Invalid as invalid:
+        raise invalid.under("ship_if", len(rule)) from None
+    return rule

@@ -1,0 +1,160 @@
+"""A suite as it is written, in a file or in Python. The loader and the JSON Schema both come from here."""
+
+from collections.abc import Callable, Mapping, Sequence
+from os import PathLike
+from typing import Annotated, Any, Literal, TypedDict, cast
+
+from seatrial.errors import Invalid, Refusal
+from seatrial.suite import expectations as e
+from seatrial.suite.shapes import (
+    ANY_TEXT,
+    ANYTHING,
+    FLAG,
+    JSONPATH,
+    REFERENCE,
+    SECONDS,
+    TEXT,
+    Context,
+    Shape,
+    choice,
+    many,
+    mapping,
+    record,
+    whole,
+)
+
+MAX_CASES = 100_000
+TRIALS = whole(1, 1000)
+CONCURRENCY = whole(1, 10_000)
+
+Function = str | Callable[..., Any]
+Texts = str | Sequence[str]
+ListedCall = str | Mapping[str, Any]
+Calls = ListedCall | Sequence[ListedCall]
+
+_TEXTS = many(TEXT)
+_CALLS = many(e.CALL)
+
+
+class Expect(TypedDict, total=False):
+    """The checks, in the order in which they are graded and reported."""
+
+    state: Annotated[Any, e.PATTERN, "The trial's state matches this pattern at the end."]
+    unchanged: Annotated[Literal[True] | Texts, e.UNCHANGED, "The state, or these keys, are as they started."]
+    calls: Annotated[Calls, _CALLS, "Each listed call pairs with its own actual call, in any order."]
+    calls_in_order: Annotated[Calls, _CALLS, "Each listed call pairs with its own actual call, in this order."]
+    only_calls: Annotated[Calls, many(e.CALL, may_be_empty=True), "Every actual call matches a listed one."]
+    never_calls: Annotated[Calls, _CALLS, "No actual call matches a listed one."]
+    before: Annotated[Sequence[Any], e.BEFORE, "[[a, b]]: every b has an earlier a that had returned."]
+    every_call: Annotated[
+        Mapping[str, Any],
+        mapping(e.ARGUMENTS, "{refund: {amount: {$lte: 100}}}"),
+        "The tool was called, and every call's arguments match.",
+    ]
+    call_counts: Annotated[
+        Mapping[str, Any], mapping(e.COUNT, "{refund: 1}"), "The number of calls to each tool matches."
+    ]
+    max_calls: Annotated[int, whole(0), "At most this many tool calls."]
+    max_steps: Annotated[int, whole(1), "At most this many model turns."]
+    output: Annotated[Any, e.PATTERN, "The output matches this pattern."]
+    contains: Annotated[Texts, _TEXTS, "Each phrase is in the output."]
+    never_contains: Annotated[Texts, _TEXTS, "None of the phrases is in the output."]
+    fields: Annotated[Texts, _TEXTS, "Each dotted path is in the output, and is not null or empty text."]
+    schema: Annotated[Any, e.SCHEMA_OR_MODEL, "The output fits this JSON Schema, schema file or Pydantic model."]
+    min_sources: Annotated[int, whole(1), "At least this many distinct sources are cited."]
+    min_words: Annotated[int, whole(1), "The output has at least this many words."]
+    max_words: Annotated[int, whole(0), "The output has at most this many words."]
+    max_seconds: Annotated[float, SECONDS, "The agent took at most this long."]
+    python: Annotated[
+        Function | Sequence[Function] | Mapping[str, Function],
+        e.PYTHON,
+        "file.py:function of the transcript, or a worksheet of them.",
+    ]
+
+
+class Given(TypedDict, total=False):
+    state: Annotated[Any, ANYTHING, "The JSON value that each trial gets a fresh copy of."]
+
+
+class Defaults(TypedDict, total=False):
+    input: Annotated[Any, ANYTHING, "What the agent is given, exactly as typed."]
+    expect: Annotated[Expect, record(Expect, "`expect`"), "The checks."]
+    given: Annotated[Given, record(Given, "`given`"), "What each trial starts from."]
+    bucket: Annotated[str, TEXT, "The one group that the case is reported under (common)."]
+    tags: Annotated[Texts, many(TEXT, may_be_empty=True), "Free labels, for filters and clauses."]
+    why: Annotated[str, TEXT, "One sentence on why a failure matters."]
+    meta: Annotated[Any, ANYTHING, "Any data of your own."]
+    trials: Annotated[int, TRIALS, "Planned trials, in place of the suite's."]
+    timeout: Annotated[float, SECONDS, "Seconds for the agent, in place of the suite's."]
+    skip: Annotated[str, TEXT, "Why the case is not run."]
+    known_failure: Annotated[str, TEXT, "Why the case is run but left out of the verdict."]
+
+
+class Case(Defaults, total=False):
+    """One case of a suite, with the keys of the file format: `Case(id="a", input="Hi", expect={...})`."""
+
+    id: Annotated[str, TEXT, "A name that no other case has."]
+
+
+class Clause(TypedDict, total=False):
+    metric: Annotated[str, TEXT, "What is measured, such as pass_rate."]
+    at_least: Annotated[float | str, TEXT, "The lowest value that holds: a number, or a share such as 90%."]
+    at_most: Annotated[float | str, TEXT, "The highest value that holds."]
+    tag: Annotated[str, TEXT, "Only the cases with this tag."]
+    bucket: Annotated[str, TEXT, "Only the cases in this bucket."]
+    check: Annotated[str, TEXT, "Only this check or worksheet row decides a trial."]
+    each_case: Annotated[bool, FLAG, "It must hold for each case alone."]
+    of: Annotated[Literal["candidate"], choice("candidate"), "Whose trials are measured."]
+    otherwise: Annotated[
+        Literal["block", "inconclusive"], choice("block", "inconclusive"), "The verdict on a miss (block)."
+    ]
+
+
+CASE = record(Case, "a case", required=("id",))
+
+# The loader reads each entry itself, because it may be a path.
+_CASES = Shape(ANYTHING.read, many(Shape(ANYTHING.read, {"anyOf": [CASE.schema, {"type": "string"}]})).schema)
+
+
+class Suite(TypedDict, total=False):
+    """A suite built in Python, with the keys of the file format: `Suite(agent=my_agent, cases=[...])`.
+
+    A function may stand wherever a file takes `file.py:function`. Paths are relative to the current folder.
+    """
+
+    agent: Annotated[Function, REFERENCE, "file.py:function or package.module:function."]
+    cases: Annotated[Sequence[Case | str | PathLike[str]], _CASES, "Cases, and paths or globs of files of them."]
+    name: Annotated[str, TEXT, "The name that runs are stored under (the file's stem)."]
+    defaults: Annotated[Defaults, record(Defaults, "`defaults`"), "Keys for every case."]
+    trials: Annotated[int, TRIALS, "Planned trials per case (3)."]
+    concurrency: Annotated[int, CONCURRENCY, "Trials in flight (16)."]
+    timeout: Annotated[float, SECONDS, "Seconds for the agent in each trial (300)."]
+    env: Annotated[
+        Mapping[str, str],
+        mapping(ANY_TEXT, "{MODEL: small}", may_be_empty=True),
+        "Environment for the agent. ${NAME} is filled in.",
+    ]
+    sources: Annotated[str, JSONPATH, "A JSONPath to the cited sources in a structured output."]
+    ship_if: Annotated[
+        Sequence[Clause],
+        many(record(Clause, "a clause", required=("metric",))),
+        "The rule. Without one, every case must pass.",
+    ]
+
+
+SUITE = record(Suite, "the suite", required=("agent", "cases"))
+
+
+def check_option(name: str, value: Any, shape: Shape) -> None:
+    """Holds an option to the same limits as the suite's key of that name."""
+    try:
+        if value is not None:
+            shape.read(value, cast(Context, None))
+    except Invalid as invalid:
+        raise Refusal(f"--{name}: {invalid.message}") from None
+
+
+def json_schema() -> dict[str, Any]:
+    properties = {"$schema": {"type": "string"}, **SUITE.schema["properties"]}
+    header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "seatrial suite"}
+    return header | SUITE.schema | {"properties": properties}
