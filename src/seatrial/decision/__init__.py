@@ -1,0 +1,1 @@
+"""From trials to metrics and a verdict. Pure functions, in exact arithmetic."""

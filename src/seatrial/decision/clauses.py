@@ -1,0 +1,94 @@
+"""Works out one clause, with the unknown trials at their best and at their worst."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from seatrial.decision import metrics
+from seatrial.decision.tally import Tally, only, without
+from seatrial.results import ClauseResult
+from seatrial.suite.model import Clause, is_share
+from seatrial.values import count
+
+# A clause's result, and the case that best shows why.
+Finding = tuple[ClauseResult, str | None]
+
+
+def evaluate(clause: Clause, tallies: Sequence[Tally]) -> Finding:
+    selected = [tally for tally in tallies if clause.selects(tally.case)]
+    if not selected:
+        return ClauseResult(clause.text, None, None, "the filters left it no case", applies=False), None
+    counted = [only(tally, clause.check) if clause.check else tally for tally in selected if tally.case.counts]
+    if not counted:
+        return ClauseResult(clause.text, None, None, "all its cases are skipped or known failures"), None
+    groups = [[tally] for tally in counted] if clause.each_case else [counted]
+    holds, _, group = min((_rank(clause, group) for group in groups), key=lambda ranked: ranked[:2])
+    value = metrics.observed(clause.metric, group)
+    where = f" in {group[0].case.id}" if clause.each_case else ""
+    if holds == _OPEN:
+        detail = f"it turns on trials that errored, did not run or were not measured{where}"
+    else:
+        detail = "" if value is None else f"it is {_shown(value, clause)}{where}"
+    result = ClauseResult(clause.text, (False, None, True)[holds], None if value is None else float(value), detail)
+    suspects = [tally for tally in group if (tally.unknown if holds == _OPEN else tally.failed)]
+    return result, group[0].case.id if clause.each_case else _weakest(suspects)
+
+
+_FAILS, _OPEN, _HOLDS = range(3)
+
+
+def _rank(clause: Clause, group: list[Tally]) -> tuple[int, metrics.Value, list[Tally]]:
+    """Whether it fails, is open or holds, and a number that is lower for a worse group."""
+    low, high = metrics.bounds(clause.metric, group)
+    return clause.met_by(low) + clause.met_by(high), low if clause.at_least else -low, group
+
+
+def every_uncovered_case_passes(rule: Sequence[Clause], tallies: Sequence[Tally]) -> Finding | None:
+    """The clause that every rule has. A clause on one check covers that check alone."""
+    covering = [clause for clause in rule if _limits_failures(clause)]
+    uncovered = []
+    for tally in tallies:
+        checks = [clause.check for clause in covering if clause.selects(tally.case)]
+        if not checks:
+            uncovered.append(tally)
+        elif None not in checks:
+            waived = {name for check in checks if check for name in tally.case.results_of(check)}
+            uncovered.append(without(tally, waived))
+    if not uncovered:
+        return None
+    text = "every case passes, beyond what the clauses allow" if covering else "every case passes"
+    value = sum(tally.passed == tally.case.trials for tally in uncovered) / len(uncovered)
+    if value == 1:
+        return ClauseResult(text, True, value), None
+    if failing := [tally for tally in uncovered if tally.failed]:
+        worst = min(failing, key=_share_not_failed)
+        others = f", and {count(len(failing) - 1, 'other case')} failed too" if len(failing) > 1 else ""
+        detail = f"{worst.case.id} failed {worst.failed} of {count(worst.planned, 'trial')}{others}"
+        return ClauseResult(text, False, value, detail), worst.case.id
+    unknown = [
+        (sum(t.errors for t in uncovered), "errored"),
+        (sum(t.unrun for t in uncovered), "did not run"),
+    ]
+    detail = " and ".join(f"{count(number, 'trial')} {what}" for number, what in unknown if number)
+    return ClauseResult(text, None, value, detail), _weakest([tally for tally in uncovered if tally.unknown])
+
+
+def _limits_failures(clause: Clause) -> bool:
+    return is_share(clause.metric) if clause.at_least else clause.metric == "failed_trials"
+
+
+def _share_not_failed(tally: Tally) -> float:
+    return 1 - tally.failed / tally.planned
+
+
+def _weakest(tallies: list[Tally]) -> str | None:
+    return min(tallies, key=lambda tally: (_share_not_failed(tally), -tally.errors)).case.id if tallies else None
+
+
+def _shown(value: metrics.Value, clause: Clause) -> str:
+    """With enough digits to tell it from the bound."""
+    scale, unit = (100, "%") if is_share(clause.metric) else (1, "")
+    number, bound = float(value * scale), float(Fraction(clause.bound) * scale)
+    for digits in range(max(3, len(str(int(number)))), 17):
+        if (text := f"{number:.{digits}g}") != f"{bound:.{digits}g}" or number == bound:
+            return text + unit
+    return f"{number}{unit}"

@@ -1,0 +1,1 @@
+"""What a trial gives the agent to act on."""
