@@ -1,0 +1,146 @@
+"""What every front end calls."""
+
+import signal
+import threading
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import TypedDict, Unpack
+
+from seatrial.errors import Interrupted, Refusal, suggestion
+from seatrial.results import CaseResult, Options, Run
+from seatrial.runner import runs
+from seatrial.runner.launch import Request, launch
+from seatrial.runner.session import Observer, Stopped
+from seatrial.store import database
+from seatrial.store.runs import RunRecord, Store
+from seatrial.suite.loader import SuiteSource
+
+
+class RunOptions(TypedDict, total=False):
+    """The flags of `seatrial run`. `resume` is True for the latest run, or a run's id."""
+
+    trials: int | None
+    threshold: str | float | None
+    concurrency: int | None
+    case: str | Sequence[str]
+    tag: str | Sequence[str]
+    bucket: str | Sequence[str]
+    failed: bool
+    resume: bool | str | None
+
+
+def run(suite: SuiteSource, **options: Unpack[RunOptions]) -> Run:
+    """Runs a suite (a path, or a `Suite`), saves its trials and returns the verdict with all that led to it.
+
+    Raises `Refusal` before any agent call if it cannot start, and `Interrupted` on Ctrl-C.
+    """
+    [result] = run_all([suite], None, **options)
+    return result
+
+
+async def arun(suite: SuiteSource, **options: Unpack[RunOptions]) -> Run:
+    """`run`, without blocking the event loop. Cancelling it stops the run and keeps its finished trials."""
+    import asyncio
+
+    stop, request = threading.Event(), _request([suite], options)
+    running = asyncio.get_running_loop().run_in_executor(None, _run_one, request, stop)
+    try:
+        result = await asyncio.shield(running)
+    except asyncio.CancelledError:
+        stop.set()
+        await asyncio.wait([running])
+        raise
+    assert result
+    return result
+
+
+def run_all(
+    suites: Sequence[SuiteSource], observer: Observer | None, **options: Unpack[RunOptions]
+) -> Generator[Run, None, None]:
+    """Yields each suite's run as it ends. With no suites, those in `evals/`."""
+    with (
+        _stopping_on_signals() as stopped,
+        closing(launch(_request(suites, options), stopped, observer)) as results,
+    ):
+        yield from results
+
+
+def grade(suite: SuiteSource, run: str = runs.LATEST, *, threshold: str | float | None = None) -> Run:
+    """Grades a stored run's transcripts by this suite, as a new run. The agent is not called."""
+    from seatrial.runner.regrade import regrade
+
+    with _stopping_on_signals() as stopped:
+        result = regrade(suite, run, _text(threshold), stopped)
+    if result is None:
+        raise Interrupted([])
+    return result
+
+
+def stored(run: str | None = None, case: str | None = None) -> tuple[Run, CaseResult | None]:
+    """A stored run (the latest), and one of its cases. A case of the latest run may be named alone."""
+    store = Store(create=False)
+    if run and case is None:
+        latest = runs.read(store, runs.find(store, runs.LATEST))
+        if (named := next((found for found in latest.cases if found.id == run), None)) and run != latest.id:
+            return latest, named
+    result = runs.read(store, runs.find(store, run or runs.LATEST))
+    cases = {found.id: found for found in result.cases}
+    if case is not None and case not in cases:
+        raise Refusal(f"run {result.id} has no case `{case}`. {suggestion(case, cases)}")
+    return result, None if case is None else cases[case]
+
+
+def history(suite: str | None, limit: int) -> list[RunRecord]:
+    """The stored runs, the latest first."""
+    return list(Store(create=False).history(suite, limit)) if database.exists() else []
+
+
+def _request(suites: Sequence[SuiteSource], options: RunOptions) -> Request:
+    for name in options.keys() - RunOptions.__annotations__.keys():
+        raise TypeError(f"unknown option `{name}`. {suggestion(name, RunOptions.__annotations__)}")
+    resume = options.get("resume")
+    filters = (_texts(options.get(key)) for key in ("case", "tag", "bucket"))
+    return Request(
+        sources=suites,
+        options=Options(options.get("trials"), _text(options.get("threshold")), *filters),
+        concurrency=options.get("concurrency"),
+        failed=options.get("failed", False),
+        resume=runs.LATEST if resume is True else resume or None,
+    )
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+def _texts(values: object) -> tuple[str, ...]:
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return tuple(map(str, values))
+    return () if values is None else (str(values),)
+
+
+def _run_one(request: Request, stop: threading.Event) -> Run | None:
+    try:
+        [result] = launch(request, stop.is_set)
+    except Interrupted:
+        return None
+    return result
+
+
+@contextmanager
+def _stopping_on_signals() -> Iterator[Stopped]:
+    """Ctrl-C ends a run between two steps, where no finished trial can be lost. A second one ends it at once."""
+    stop = threading.Event()
+
+    def handle(*_: object) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    ours = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, handle) for number in ours}
+    try:
+        yield stop.is_set
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler or signal.SIG_DFL)

@@ -1,0 +1,90 @@
+"""Printing, in which no text of a user's or an agent's can act as a command."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from seatrial.errors import Refusal
+
+if TYPE_CHECKING:
+    from seatrial.reports.lines import Line
+
+STDOUT = "-"
+
+_STYLES: dict[str, dict[str, Any]] = {
+    "strong": {"bold": True},
+    "faint": {"dim": True},
+    "good": {"fg": "green", "bold": True},
+    "bad": {"fg": "red", "bold": True},
+    "unsure": {"fg": "yellow", "bold": True},
+}
+
+# Stand-ins for our own symbols, where the console has no such character.
+_ASCII = str.maketrans({"✓": "+", "✗": "x", "×": "x", "·": "|", "→": "->", "…": "...", "│": "|"})
+
+
+def show(lines: Iterable["Line"], *, to_stderr: bool = False) -> None:
+    from seatrial.reports.lines import printable
+
+    stream = sys.stderr if to_stderr else sys.stdout
+    coloured = stream.isatty() and not os.environ.get("NO_COLOR")
+
+    def styled(text: str, tone: str) -> str:
+        return click.style(text, **_STYLES[tone]) if coloured and text and tone in _STYLES else text
+
+    text = "".join("".join(styled(printable(text), tone) for text, tone in line).rstrip() + "\n" for line in lines)
+    if not stream.encoding.lower().startswith("utf"):
+        text = text.translate(_ASCII)
+    if os.environ.get("GITHUB_ACTIONS") and ("::" in text or "##[" in text):
+        token = os.urandom(16).hex()  # The runner would take these for its own commands.
+        text = f"::stop-commands::{token}\n{text}::{token}::\n"
+    with _reader_may_leave(stream.fileno()):
+        stream.write(text)
+        stream.flush()
+
+
+def tell(message: str) -> None:
+    from seatrial.reports.lines import line
+
+    show([line(message)], to_stderr=True)
+
+
+def prepare(destination: str | None) -> None:
+    """Finds out now, rather than after the run, whether a report can be written."""
+    if destination not in (None, STDOUT):
+        with _writing(Path(destination)) as path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if not os.access(path if path.exists() else path.parent, os.W_OK) or path.is_dir():
+                raise Refusal(f"cannot write the report to {path}. Name a file that may be written")
+
+
+def write_json(destination: str, chunks: Iterable[bytes]) -> None:
+    if destination == STDOUT:
+        with _reader_may_leave(sys.stdout.fileno()), open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+            # The same text to a JSON reader, but no command to a CI runner.
+            stdout.writelines(chunk.replace(b"##[", b"#\\u0023[") for chunk in chunks)
+    else:
+        with _writing(Path(destination)) as path, path.open("wb") as file:
+            file.writelines(chunks)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[Path]:
+    try:
+        yield path
+    except OSError as error:
+        raise Refusal(f"cannot write the report to {path}: {error.strerror}") from None
+
+
+@contextmanager
+def _reader_may_leave(descriptor: int) -> Iterator[None]:
+    """`seatrial run | head` must still exit with its verdict."""
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

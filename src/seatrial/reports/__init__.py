@@ -1,0 +1,1 @@
+"""A run, rendered in each format."""

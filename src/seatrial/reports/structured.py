@@ -1,0 +1,71 @@
+"""The JSON report. It is written a trial at a time, so that its size is no burden on memory."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from seatrial.results import CaseResult, Run, RunInfo, TrialResult, worst
+from seatrial.values import encode
+
+FORMAT = 1
+
+
+def report(runs: Sequence[Run]) -> Iterator[bytes]:
+    head = {"format": FORMAT, "verdict": worst(run.verdict for run in runs)}
+    yield from _ending_in_list(head, "runs", map(_run, runs))
+    yield b"\n"
+
+
+def about(info: RunInfo, seconds: float | None) -> dict[str, Any]:
+    keys = ("id", "suite", "path", "mode", "commit", "hashes", "filtered", "post_hoc", "graded_from")
+    started = datetime.fromtimestamp(info.started, UTC).isoformat(timespec="seconds")
+    return {key: getattr(info, key) for key in keys} | {"started": started, "seconds": seconds}
+
+
+def _ending_in_list(head: dict[str, Any], key: str, items: Iterable[Iterable[bytes]]) -> Iterator[bytes]:
+    yield encode(head | {key: []}).removesuffix(b"]}")
+    for number, item in enumerate(items):
+        yield b",\n" if number else b"\n"
+        yield from item
+    yield b"]}"
+
+
+def _run(run: Run) -> Iterator[bytes]:
+    decision = run.decision
+    head = about(run, run.seconds) | {
+        "verdict": run.verdict,
+        "reason": run.reason,
+        "notes": decision.notes,
+        "counts": decision.overall.counts,
+        "metrics": run.metrics,
+        "intervals": decision.overall.intervals,
+        "buckets": decision.buckets,
+        "tags": decision.tags,
+        "clauses": run.clauses,
+    }
+    return _ending_in_list(head, "cases", map(_case, run.cases))
+
+
+def _case(case: CaseResult) -> Iterator[bytes]:
+    keys = ("id", "bucket", "tags", "why", "skip", "known_failure", "planned", "passed", "failed", "errors")
+    head = {key: getattr(case, key) for key in (*keys, "unrun", "flaky")}
+    return _ending_in_list(head, "trials", ([encode(_trial(trial))] for trial in case.trials))
+
+
+def _trial(trial: TrialResult) -> dict[str, Any]:
+    transcript = trial.transcript
+    call_keys = ("name", "args", "result", "error", "step", "agent")
+    return {
+        "index": trial.index,
+        "outcome": trial.outcome,
+        "input": transcript.input,
+        "output": transcript.output,
+        "calls": [{key: getattr(call, key) for key in call_keys} for call in trial.calls],
+        "calls_observed": transcript.observed_calls is not None,
+        "checks": [{"check": c.check, "outcome": c.outcome, "reason": c.reason} for c in trial.checks],
+        "messages": transcript.messages,
+        "state": transcript.state,
+        "seconds": transcript.seconds,
+        "usage": transcript.usage,
+        "log": trial.log,
+    }

@@ -1,0 +1,168 @@
+"""The summary of a run: the causes first, then the figures, and last the verdict and the next step."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from seatrial.reports.lines import BLANK, SIGNS, VERDICT_TONES, Line, Span, dollars, duration, line
+from seatrial.results import CaseResult, CheckResult, Figures, Mark, Run, worst
+from seatrial.values import clip, count, percent
+
+_MOST_CASES = 20
+_MOST_CAUSES = 3
+_MOST_GROUPS = 12
+
+
+def summary(run: Run, with_next_step: bool = True) -> Iterator[Line]:
+    sections = [
+        [line(Span(run.suite, "strong"), " · " + " · ".join(_heading(run)))],
+        list(_troubled_cases(run)),
+        list(_set_aside(run)),
+        list(_figures(run)),
+        list(_clauses(run)),
+        [line(Span(note, "faint")) for note in run.decision.notes],
+    ]
+    for section in filter(None, sections):
+        yield from section
+        yield BLANK
+    yield line(Span(run.verdict.upper(), VERDICT_TONES[run.verdict]), f"  {run.reason}", *_caveats(run))
+    if with_next_step and (step := next_step(run)):
+        yield line(f"Next: {step}")
+
+
+def overall(runs: Sequence[Run]) -> list[Line]:
+    """The last word on several suites, so that a log never ends on the SHIP of one while another blocks."""
+    verdict = worst(run.verdict for run in runs)
+    each = ", ".join(f"{run.suite} {run.verdict}" for run in runs)
+    return [BLANK, line(Span(verdict.upper(), VERDICT_TONES[verdict]), f"  over {len(runs)} suites: {each}")]
+
+
+def next_step(run: Run) -> str | None:
+    if run.seconds is None and not run.graded_from:
+        return f"seatrial run --resume {run.id}"
+    if run.verdict == "ship":
+        return None
+    case = run.decision.case
+    return shlex.join(["seatrial", "show", run.id, *["--"] * (case or "").startswith("-"), *filter(None, [case])])
+
+
+def _heading(run: Run) -> Iterator[str]:
+    planned = {case.planned for case in run.cases if case.skip is None}
+    cases = count(sum(case.skip is None for case in run.cases), "case")
+    total = sum(case.planned for case in run.cases)
+    yield (f"{cases} × {count(planned.pop(), 'trial')}" if len(planned) == 1 else f"{cases}, {count(total, 'trial')}")
+    yield "unfinished" if run.seconds is None else duration(run.seconds)
+    costs = [mark.cost for case in run.cases for mark in case.marks if mark.cost is not None]
+    if costs and not run.graded_from:
+        yield dollars(sum(costs)) + (" or more" if len(costs) < total else "")
+    yield f"run {run.id}"
+
+
+def _caveats(run: Run) -> list[Span]:
+    caveats = [
+        *["filtered: not the whole suite"] * run.filtered,
+        *["post hoc"] * run.post_hoc,
+        *[f"graded from run {run.graded_from}"] * bool(run.graded_from),
+    ]
+    return [Span(f" ({'; '.join(caveats)})", "unsure")] if caveats else []
+
+
+def _troubled_cases(run: Run) -> Iterator[Line]:
+    counts = run.decision.overall.counts
+    if counts.passed == counts.trials:
+        return
+    troubled = [case for case in run.cases if case.known_failure is None and case.passed < len(case.marks)]
+    troubled.sort(key=lambda case: (case.id != run.decision.case, -case.failed / case.planned))
+    shown = troubled[:_MOST_CASES]
+    width = min(max((len(case.id) for case in shown), default=0), 40)
+    for case in shown:
+        yield from _troubled_case(case, width)
+    if len(troubled) > len(shown):
+        yield line(Span(f"… and {count(len(troubled) - len(shown), 'more case')}; --json lists them all", "faint"))
+
+
+def _troubled_case(case: CaseResult, width: int) -> Iterator[Line]:
+    """Trials that went wrong alike are told once."""
+    sign = Span("~", "unsure") if case.flaky else Span(SIGNS["fail"], "bad")
+    lead = [sign if case.failed else Span(SIGNS["error"], "unsure"), Span(f" {case.id:<{width}} ", "strong")]
+    score = f"{case.passed}/{case.planned}".ljust(6)
+    alike: dict[tuple[CheckResult, ...], list[Mark]] = {}
+    for mark in sorted(case.marks, key=lambda mark: mark.outcome != "fail"):
+        if mark.faults:
+            alike.setdefault(mark.faults, []).append(mark)
+    for number, (faults, marks) in enumerate(list(alike.items())[:_MOST_CAUSES]):
+        times = f" ({count(len(marks), 'trial')})" if len(alike) > 1 else ""
+        first, *rest = sorted(faults, key=lambda fault: fault.outcome != "fail")
+        yield line(*(line(*lead, score) if number == 0 else ["    "]), _fault(first), Span(times, "faint"))
+        yield from (line("    ", _fault(fault)) for fault in rest[:_MOST_CAUSES])
+        calls = next(trial.calls for trial in case.trials if trial.index == marks[0].index)
+        if calls:
+            yield line("    ", Span(clip(" → ".join(map(str, calls)), 300), "faint"))
+    if len(alike) > _MOST_CAUSES:
+        yield line("    ", Span(f"… and {count(len(alike) - _MOST_CAUSES, 'other cause')}", "faint"))
+    if case.why:
+        yield line("    ", Span(f"why it matters: {case.why}", "faint"))
+
+
+def _fault(fault: CheckResult) -> str:
+    return clip(f"{'error in ' * (fault.outcome == 'error')}{fault}", 400)
+
+
+def _set_aside(run: Run) -> Iterator[Line]:
+    for case in run.cases:
+        if case.skip is not None:
+            yield line(Span(f"- {case.id}  skipped: {case.skip}", "faint"))
+        elif case.known_failure is not None:
+            score = f"{case.id} {case.passed}/{case.planned}"
+            if case.passed == case.planned:
+                yield line(Span("+ ", "good"), f"{score}  now passes: remove `known_failure: {case.known_failure}`")
+            else:
+                yield line(Span(f"- {score}  known failure: {case.known_failure}", "faint"))
+
+
+def _figures(run: Run) -> Iterator[Line]:
+    overall = run.decision.overall
+    if not overall.metrics:
+        return
+    yield line(" · ".join(_rates(overall)))
+    low, high = overall.intervals["pass_rate"]
+    yield line(
+        Span(
+            f"95% interval for the pass rate, over cases like these: {percent(low)} to {percent(high)}",
+            "faint",
+        )
+    )
+    groups = [(f"bucket {name}", group) for name, group in run.decision.buckets.items()]
+    groups += [(f"tag {name}", group) for name, group in run.decision.tags.items()]
+    groups = [(name, group) for name, group in groups if group.counts.cases < overall.counts.cases]
+    if len(groups) > _MOST_GROUPS:
+        groups = sorted(groups, key=lambda named: named[1].metrics["pass_rate"])[:_MOST_GROUPS]
+    width = max((len(name) for name, _ in groups), default=0)
+    for name, group in groups:
+        cases = f"{group.counts.cases_passed}/{group.counts.cases}"
+        yield line(Span(f"  {name:<{width}}  cases {cases} · pass rate {percent(group.metrics['pass_rate'])}", "faint"))
+
+
+def _rates(figures: Figures) -> Iterator[str]:
+    counts, metrics = figures.counts, figures.metrics
+    yield f"cases passed {counts.cases_passed}/{counts.cases}"
+    yield f"pass rate {percent(metrics['pass_rate'])} ({counts.passed}/{counts.trials})"
+    if counts.errors:
+        yield count(counts.errors, "error")
+    if counts.unrun:
+        yield f"{counts.unrun:,} not run"
+    strictest = [name for name in metrics if name.startswith("pass^")][-1]
+    if strictest != "pass^1":
+        yield f"{strictest} {percent(metrics[strictest])}"
+    if "latency_p90" in metrics:
+        yield f"p90 {duration(metrics['latency_p90'])}"
+    if "tokens" in metrics:
+        yield f"{metrics['tokens']:,.0f} tokens a trial"
+
+
+def _clauses(run: Run) -> Iterator[Line]:
+    if [clause.text for clause in run.clauses] == ["every case passes"]:
+        return
+    signs = {True: Span("✓", "good"), False: Span("✗", "bad"), None: Span("?", "unsure")}
+    for clause in run.clauses:
+        sign = signs[clause.holds] if clause.applies else Span("-", "faint")
+        yield line(sign, f" {clause.text}", Span(f": {clause.detail}" if clause.detail else "", "faint"))

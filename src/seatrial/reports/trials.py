@@ -1,0 +1,80 @@
+"""One case's trials in full, so that a failure can be understood without another run."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from seatrial.reports.lines import BLANK, OUTCOME_TONES, SIGNS, Line, Span, duration, line
+from seatrial.results import CaseResult, Run, TrialResult
+from seatrial.transcript import Call, Transcript
+from seatrial.values import clip
+
+_MOST_CHARACTERS = 4000
+
+
+def case_in_full(run: Run, case: CaseResult) -> Iterator[Line]:
+    score = f"{case.passed}/{case.planned} passed" if case.skip is None else f"skipped: {case.skip}"
+    yield line(Span(case.id, "strong"), f" · {score} · {run.suite} · run {run.id}")
+    for label, text in (("why", case.why), ("known failure", case.known_failure)):
+        if text:
+            yield from _labelled(label, text)
+    told: dict[int, int] = {}
+    for number, trial in enumerate(case.trials):
+        if not number:
+            yield from _labelled("input", trial.transcript.input)
+        body = list(_trial(trial))
+        first = told.setdefault(hash(tuple(map(tuple, body))), trial.index)
+        seconds = trial.transcript.seconds
+        yield BLANK
+        yield line(
+            Span(f"{SIGNS[trial.outcome]} trial {trial.index}: {trial.outcome}", OUTCOME_TONES[trial.outcome]),
+            "" if seconds is None else f" · {duration(seconds)}",
+            Span("" if first == trial.index else f" · the same as trial {first}", "faint"),
+        )
+        if first == trial.index:
+            yield from body
+
+
+def _trial(trial: TrialResult) -> Iterator[Line]:
+    transcript = trial.transcript
+    yield from steps(transcript)
+    if transcript.state not in (None, {}):
+        yield from _labelled("end state", transcript.state)
+    if trial.log:
+        yield from _labelled("log", trial.log.rstrip(), limit=len(trial.log))
+    for check in trial.checks:
+        yield line("  ", Span(SIGNS[check.outcome], OUTCOME_TONES[check.outcome]), f" {check}")
+
+
+def steps(transcript: Transcript) -> Iterator[Line]:
+    """The messages and calls in order, and the output."""
+    calls = list(transcript.observed_calls or ())
+    for message in transcript.messages:
+        if message.thinking:
+            yield from _labelled("thinking", message.thinking, limit=400)
+        if message.text:
+            yield from _labelled(message.role, message.text, limit=400 if message.role == "system" else None)
+        while calls and message.step is not None and calls[0].step <= message.step:
+            yield from _call(calls.pop(0))
+    for call in calls:
+        yield from _call(call)
+    if transcript.output is not None and not any(said.text == transcript.output for said in transcript.messages[-1:]):
+        yield from _labelled("output", transcript.output)
+
+
+def _call(call: Call) -> Iterator[Line]:
+    by = f" (by {call.agent})" if call.agent else ""
+    yield from _labelled(f"step {call.step}", f"{call.name} {_text(call.args)}{by}")
+    if call.error is not None:
+        yield from _labelled("error", call.error, limit=400)
+    elif call.result is not None:
+        yield from _labelled("result", call.result, limit=400)
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
+
+
+def _labelled(label: str, value: Any, limit: int | None = None) -> Iterator[Line]:
+    for number, text in enumerate(clip(_text(value), limit or _MOST_CHARACTERS).split("\n")):
+        yield line(Span(f"  {'' if number else label:>9} │ ", "faint"), text)

@@ -1,0 +1,216 @@
+"""The run's end of one worker."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+
+from msgspec.json import Decoder
+
+from seatrial.host import processes
+from seatrial.runner.board import NOBODY, QUEUED, Board
+from seatrial.runner.losses import Log, Loss, lost
+from seatrial.runner.protocol import (
+    Done,
+    Event,
+    Job,
+    Logged,
+    Overdue,
+    Progress,
+    Ready,
+    Refused,
+    Returned,
+    Setup,
+)
+from seatrial.store.runs import TrialRecord
+from seatrial.values import encode
+
+MAX_QUEUED = 256
+IN_WORKER = "SEATRIAL_WORKER"
+
+# A shared worker cancels its own overdue trials. It is killed only if it has not done so after this long.
+_SHARED_GRACE = 0.5
+
+_read_events = Decoder(Event).decode_lines
+
+
+class Link:
+    """Finished trials gather in `finished`, and jobs that were never started in `returned`."""
+
+    def __init__(self, setup: Setup, env: Mapping[str, str]) -> None:
+        self.ready: Ready | None = None
+        self.refused: Refused | None = None
+        self.startup_log = Log()
+        self.crowded = False
+        self.closed = False
+        self.output_open = True
+        self.jobs: dict[int, Job] = {}
+        self.finished: list[TrialRecord] = []
+        self.returned: list[Job] = []
+        self.spawned = self.busy_since = time.monotonic()
+        self.pace: float | None = None  # Seconds that a trial has lately taken.
+        self._free = list(range(setup.places + MAX_QUEUED))
+        self._logs: dict[int, Log] = defaultdict(Log)
+        self._progress: dict[int, Progress] = {}
+        self._unread = bytearray()
+        self._unsent = bytearray(encode(setup) + b"\n")
+        self._spawn(env)
+        self.flush()
+
+    def _spawn(self, env: Mapping[str, str]) -> None:
+        self.socket, theirs = socket.socketpair()
+        with theirs, tempfile.TemporaryFile() as memory:
+            memory.truncate(Board.size(len(self._free)))
+            self._board = Board(memory.fileno())
+            self._board.running = NOBODY
+            descriptors = [theirs.fileno(), memory.fileno()]
+            self.family = processes.Family(
+                [
+                    sys.executable,
+                    "-P",
+                    "-c",
+                    "from seatrial.runner.worker import main; main()",
+                    *map(str, descriptors),
+                ],
+                {**env, IN_WORKER: str(os.getpid())},
+                descriptors,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+            )
+        assert self.family.process.stdout
+        self.output = self.family.process.stdout
+        self.socket.setblocking(False)
+        os.set_blocking(self.output.fileno(), False)
+
+    @property
+    def shared(self) -> bool:
+        return bool(self.ready and self.ready.shared)
+
+    @property
+    def wants_to_write(self) -> bool:
+        return bool(self._unsent)
+
+    def give(self, jobs: list[Job]) -> None:
+        if not self.jobs:
+            self.busy_since = time.monotonic()
+        for job in jobs:
+            job.slot = self._free.pop()
+            self._board.mark(job.slot, QUEUED)
+            self.jobs[job.slot] = job
+        self._unsent += encode(jobs) + b"\n"
+        self.flush()
+
+    def flush(self) -> None:
+        try:
+            del self._unsent[: self.socket.send(self._unsent)]
+        except BlockingIOError:
+            pass
+        except OSError:
+            self._unsent.clear()  # The worker has died, which the next read shows.
+
+    def read_output(self) -> None:
+        slot = self._suspect()
+        try:
+            data = os.read(self.output.fileno(), 1 << 20)
+        except BlockingIOError:
+            return
+        self.output_open = bool(data)
+        if slot in self.jobs:
+            self._logs[slot].add(data)
+        elif not self.ready:
+            self.startup_log.add(data)
+
+    def read_events(self) -> bool:
+        """Says whether there was anything to read."""
+        try:
+            data = self.socket.recv(1 << 20)
+        except BlockingIOError:
+            return False
+        except OSError:
+            data = b""
+        self.closed = not data
+        self._unread += data
+        if b"\n" in data:
+            self.read_output()  # Whatever a trial printed came before its result.
+            lines, _, self._unread = self._unread.rpartition(b"\n")
+            before = len(self.finished)
+            for event in _read_events(lines):
+                self._handle(event)
+            if ended := len(self.finished) - before:
+                now = time.monotonic()
+                self.pace, self.busy_since = (now - self.busy_since) / ended, now
+        return bool(data)
+
+    def _handle(self, event: Event) -> None:
+        match event:
+            case Done():
+                job, log = self._release(event.slot)
+                self.finished.append(TrialRecord(job.position, event.mark, event.checks, bytes(event.transcript), log))
+            case Logged():
+                self._logs[event.slot].add(event.data)
+            case Progress():
+                self._progress[event.slot] = event
+            case Overdue():
+                self._lose(event.slot, Loss(None, at_fault=True))
+            case Returned():
+                self.crowded |= event.crowded
+                self.returned += [self._release(slot)[0] for slot in event.slots]
+            case Ready():
+                self.ready = event
+            case Refused():
+                self.refused = event
+
+    def stuck(self) -> list[int]:
+        """The overdue trials, if nothing short of killing the worker will end them."""
+        board, grace = self._board, _SHARED_GRACE if self.shared else 0.0
+        active = [slot for slot in self.jobs if board.is_active(slot)]
+        overdue = [slot for slot in active if board.lateness(slot) > grace]
+        return overdue if board.running in overdue or overdue == active else []
+
+    def bury(self, overdue: list[int], died: bool) -> None:
+        """Kills the worker, and accounts for each of its jobs."""
+        if died:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.family.process.wait(0.5)  # Its own exit code says more than our signal would.
+        processes.kill(self.family)
+        while self.read_events():
+            pass
+        self.read_output()
+        death = None if overdue else processes.ending(self.family.process.returncode)
+        culprit = self._suspect()
+        for slot in list(self.jobs):
+            if self._board.stage(slot) == QUEUED:
+                self.returned.append(self._release(slot)[0])
+                continue
+            at_fault = slot == culprit and (not overdue or slot in overdue)
+            self.crowded |= self.shared and not at_fault
+            self._lose(slot, Loss(death, at_fault))
+
+    def close(self) -> None:
+        self.socket.close()
+        self.output.close()
+
+    def _suspect(self) -> int:
+        """The slot whose code is running, or else the only one that has started."""
+        running = self._board.running
+        if running != NOBODY:
+            return running
+        active = [slot for slot in self.jobs if self._board.is_active(slot)]
+        return active[0] if len(active) == 1 else NOBODY
+
+    def _lose(self, slot: int, loss: Loss) -> None:
+        progress = self._progress.get(slot)
+        job, log = self._release(slot)
+        self.finished.append(lost(job, loss, self._board.stage(slot), self._board.elapsed(slot), progress, log))
+
+    def _release(self, slot: int) -> tuple[Job, str]:
+        self._free.append(slot)
+        self._progress.pop(slot, None)
+        log = self._logs.pop(slot, None)
+        return self.jobs.pop(slot), log.text() if log else ""

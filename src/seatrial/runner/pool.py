@@ -1,0 +1,194 @@
+"""As few workers as keep the planned number of trials in flight."""
+
+import contextlib
+import os
+import select
+import socket
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
+from math import ceil
+
+from msgspec.structs import replace
+
+from seatrial.host import processes
+from seatrial.host.secrets import Secrets
+from seatrial.runner.link import MAX_QUEUED, Link
+from seatrial.runner.losses import unstarted
+from seatrial.runner.protocol import Job, Ready, Refused, Setup
+from seatrial.store.runs import TrialRecord
+
+_TICK = 0.02
+_BATCH_SECONDS = 0.01
+_EXIT_SECONDS = 2.0
+
+# Below this pace a worker is limited by the processor, and another would only compete with it.
+_QUICK = 0.001
+
+# An agent that was meant to share one worker may have a concurrency that no machine has the memory for.
+_MOST_UNSHARED = 32
+
+
+class CannotStart(Exception):
+    def __init__(self, refused: Refused) -> None:
+        self.refused = refused
+
+
+class Pool:
+    """Its first worker starts at once, so that the agent is imported while the caller does other work."""
+
+    def __init__(self, setup: Setup, env: Mapping[str, str], secrets: Secrets, startup_limit: float) -> None:
+        self._setup, self._env, self._secrets, self._startup_limit = setup, env, secrets, startup_limit
+        self._concurrency = setup.places
+        self._links = [Link(setup, env)]
+        self._starting = set(self._links)
+        self._startup = 0.0
+        self._refused: Refused | None = None
+        self._failed_starts = 0
+        self._jobs: Iterator[Job] = iter(())
+        self._returned: deque[Job] = deque()
+        self._waiting = 0
+        self._next_watch = 0.0
+        self.notes: list[str] = []
+
+    def wait_until_ready(self, stopped: Callable[[], bool]) -> Ready | None:
+        first = self._links[0]
+        while self._starting and not stopped():
+            self._poll()
+        if self._refused:
+            raise CannotStart(self._refused)
+        return first.ready
+
+    def run(self, jobs: Iterator[Job], count: int) -> Iterator[list[TrialRecord]]:
+        """Yields the trials that have just finished, if any, every tick. There are at most `count` jobs."""
+        self._jobs, self._waiting = jobs, count
+        while self._waiting or any(link.jobs for link in self._links):
+            if not self._links and self._refused and self._failed_starts >= 3:
+                yield [unstarted(job, self._refused.problem) for job in self._take(MAX_QUEUED)]
+                continue
+            self._dispatch()
+            self._grow()
+            yield self._poll()
+
+    def collect(self) -> list[TrialRecord]:
+        """The trials that have finished since the last look."""
+        return self._poll(0)
+
+    def dismiss(self) -> None:
+        """Lets the idle workers exit by themselves, so that their files are flushed and their exit hooks run."""
+        for link in self._links:
+            with contextlib.suppress(OSError):
+                link.socket.shutdown(socket.SHUT_WR)
+
+    def close(self) -> None:
+        self.dismiss()
+        deadline = time.monotonic() + _EXIT_SECONDS
+        while time.monotonic() < deadline and any(
+            link.ready and not (link.jobs or link.closed) and link.family.process.poll() is None for link in self._links
+        ):
+            self._listen(_TICK)
+        processes.kill(*(link.family for link in self._links))
+        for link in self._links:
+            link.close()
+        self._links.clear()
+
+    def _take(self, most: int) -> list[Job]:
+        jobs = [self._returned.popleft() for _ in range(min(most, len(self._returned)))]
+        jobs += islice(self._jobs, most - len(jobs))
+        self._waiting = self._waiting - most if len(jobs) == most else 0
+        return jobs
+
+    def _in_flight(self) -> int:
+        return sum(len(link.jobs) if link.shared else bool(link.jobs) for link in self._links)
+
+    def _dispatch(self) -> None:
+        for link in self._links:
+            if not self._waiting or not link.ready or link.crowded:
+                continue
+            if link.shared:
+                room = self._concurrency + MAX_QUEUED - len(link.jobs)
+                if room >= MAX_QUEUED // 2:
+                    link.give(self._take(room))
+            elif not link.jobs and self._in_flight() < self._concurrency:
+                size = 1 if link.pace is None else int(_BATCH_SECONDS / max(link.pace, 1e-6))
+                link.give(self._take(min(max(size, 1), MAX_QUEUED)))
+
+    def _grow(self) -> None:
+        """Starts a worker if the waiting trials would otherwise wait longer than it takes to start one."""
+        if not self._waiting:
+            return
+        working = [link for link in self._links if link.ready and not link.crowded]
+        if working or self._starting:
+            if not working or working[0].shared or self._failed_starts >= 3:
+                return
+            now = time.monotonic()
+            pace = min(max(link.pace or 0, now - link.busy_since if link.jobs else 0) for link in working)
+            if pace < _QUICK or pace * ceil(self._waiting / len(working)) < self._startup:
+                return
+        wanted = min(self._concurrency - len(working), self._waiting, max(os.cpu_count() or 1, len(working)))
+        for _ in range((wanted if working or self._setup.places == 1 else 1) - len(self._starting)):
+            self._links.append(link := Link(self._setup, self._env))
+            self._starting.add(link)
+
+    def _listen(self, seconds: float) -> None:
+        poller, handlers = select.poll(), dict[int, Callable[[], object]]()
+        for link in self._links:
+            if not link.closed:
+                poller.register(link.socket, select.POLLIN | (select.POLLOUT if link.wants_to_write else 0))
+                handlers[link.socket.fileno()] = link.read_events
+            if link.output_open:
+                poller.register(link.output, select.POLLIN)
+                handlers[link.output.fileno()] = link.read_output
+        for descriptor, _ in poller.poll(seconds * 1000):
+            handlers[descriptor]()
+
+    def _poll(self, seconds: float = _TICK) -> list[TrialRecord]:
+        self._listen(seconds)
+        now = time.monotonic()
+        if watch := now >= self._next_watch:
+            self._next_watch = now + _TICK
+        finished = []
+        for link in list(self._links):
+            if link.wants_to_write:
+                link.flush()
+            if link.closed or watch:
+                self._watch(link, now)
+            if link in self._starting and link.ready:
+                self._starting.remove(link)
+                self._startup = min(self._startup or now, now - link.spawned)
+                self._failed_starts = 0
+                self._secrets.add(link.ready.credentials)
+            if link.crowded and self._setup.places > 1:
+                self._stop_sharing()
+            finished += link.finished
+            self._returned += link.returned
+            self._waiting += len(link.returned)
+            link.finished, link.returned = [], []
+        return finished
+
+    def _watch(self, link: Link, now: float) -> None:
+        died = link.closed or link.family.process.poll() is not None
+        slow_start = not link.ready and now - link.spawned > self._startup_limit
+        overdue = [] if died else link.stuck()
+        if not (died or slow_start or overdue or (link.crowded and not link.jobs)):
+            return
+        link.bury(overdue, died)
+        link.close()
+        self._links.remove(link)
+        if link in self._starting:
+            self._starting.remove(link)
+            self._failed_starts += 1
+            self._refused = link.refused or _died_starting(link, self._startup_limit if slow_start else None)
+            self._secrets.add(self._refused.credentials)
+
+    def _stop_sharing(self) -> None:
+        self._setup = replace(self._setup, places=1)
+        self._concurrency = min(self._concurrency, _MOST_UNSHARED)
+        self.notes.append("Trials blocked or ended the event loop that they shared, so the rest had a worker each.")
+
+
+def _died_starting(link: Link, limit: float | None) -> Refused:
+    ended = f"took over {limit:g} s" if limit else processes.ending(link.family.process.returncode)
+    last_words = link.startup_log.text().strip().splitlines()[-1:]
+    return Refused(None, ": ".join([f"the process {ended} while importing it", *last_words]), {})

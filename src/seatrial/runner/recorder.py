@@ -1,0 +1,66 @@
+"""The one way by which trials reach the store: redacted, and soon after they end."""
+
+import time
+from typing import Self
+
+from msgspec.json import decode
+from msgspec.structs import replace
+
+from seatrial.host.secrets import Secrets
+from seatrial.results import Mark
+from seatrial.store.runs import Store, TrialRecord
+from seatrial.suite.model import Case
+from seatrial.transcript import Transcript
+from seatrial.values import encode
+
+# One commit for many trials is what makes saving cheap. These bound what a `kill -9` can cost, and the memory.
+_MOST_SECONDS = 0.03
+_MOST_BYTES = 4_000_000
+
+
+class Recorder:
+    def __init__(self, store: Store, run: str, secrets: Secrets, marks: list[list[Mark]]) -> None:
+        self._store, self._run, self._secrets, self._marks = store, run, secrets, marks
+        self._unsaved: list[TrialRecord] = []
+        self._bytes = 0
+        self._saved_at = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._save()
+
+    def add(self, trials: list[TrialRecord]) -> list[Mark]:
+        """Call it every tick, even with nothing, so that what waits is saved."""
+        marks = []
+        for trial in map(self._redacted, trials):
+            self._unsaved.append(trial)
+            self._bytes += len(trial.transcript)
+            self._marks[trial.position].append(trial.mark)
+            marks.append(trial.mark)
+        if self._bytes > _MOST_BYTES or time.monotonic() - self._saved_at > _MOST_SECONDS:
+            self._save()
+        return marks
+
+    def _save(self) -> None:
+        if self._unsaved:
+            self._saved_at = time.monotonic()
+            self._store.add(self._run, self._unsaved)
+            self._unsaved, self._bytes = [], 0
+
+    def _redacted(self, trial: TrialRecord) -> TrialRecord:
+        secrets = self._secrets
+        if secrets.may_be_in(trial.transcript):
+            trial = trial._replace(transcript=encode(secrets.redact_data(decode(trial.transcript, type=Transcript))))
+        if trial.log or any(check.reason for check in trial.checks):
+            mark, checks, log = secrets.redact_data((trial.mark, trial.checks, trial.log))
+            trial = trial._replace(mark=mark, checks=checks, log=log)
+        return trial
+
+
+def redacted_case(case: Case, secrets: Secrets) -> Case:
+    """The names by which the rule and the reports find a case stay as they are."""
+    checks = [(key, value if key == "python" else secrets.redact_data(value)) for key, value in case.checks]
+    redacted: Case = secrets.redact_data(case)
+    return replace(redacted, id=case.id, bucket=case.bucket, tags=case.tags, checks=checks)

@@ -1,0 +1,90 @@
+"""Grades a stored run's transcripts by today's suite, without calling the agent."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+
+from msgspec import Raw
+from msgspec.structs import replace
+
+from seatrial.errors import Refusal
+from seatrial.results import CheckResult, Options, Run, TrialResult, mark_of
+from seatrial.runner import runs
+from seatrial.runner.protocol import Job
+from seatrial.runner.recorder import redacted_case
+from seatrial.runner.session import Session, Stopped
+from seatrial.store.runs import Store, TrialRecord
+from seatrial.suite.loader import SuiteSource, load
+from seatrial.suite.selection import select
+from seatrial.values import encode
+
+_UNGRADABLE = ("setup", "agent")
+
+
+def regrade(source: SuiteSource, name: str, threshold: str | None, stopped: Stopped) -> Run | None:
+    store = Store(create=False)
+    suite = load(source, Options(threshold=threshold))
+    old = runs.find(store, name, suite.name)
+    threshold = threshold or (None if suite.rule else old.info.options.threshold)
+    options = replace(old.info.options, threshold=threshold)
+    suite = suite if options == Options(threshold=None) else load(source, options)
+    stored = {case.id: (position, case) for position, case in enumerate(store.cases(old.info.id))}
+    # A case keeps all its stored trials: dropping some could hide the one that failed.
+    cases = [
+        replace(case, trials=max(case.trials, stored[case.id][1].trials)) if case.id in stored else case
+        for case in select(suite.cases, options)
+    ]
+    if not any(case.id in stored for case in cases):
+        raise Refusal(f"run {old.info.id} has none of the cases of {suite.name}. `seatrial runs` lists the runs")
+    with closing(Session(suite, cases, options, calls_agent=False)) as session:
+        session.check(time.time(), stopped)
+        new, was = session.info.hashes, old.info.hashes
+        session.info = replace(
+            session.info,
+            hashes=replace(new, agent=was.agent),
+            commit=old.info.commit,
+            graded_from=old.info.id,
+            post_hoc=old.info.post_hoc or (new.rule, new.cases) != (was.rule, was.cases) or _runs_code(session),
+        )
+        session.begin(store)
+        marks = store.marks(old.info.id, len(stored))
+        places = {
+            position: stored[case.id][0]
+            for position, case in enumerate(cases)
+            if case.id in stored and case.skip is None
+        }
+
+        def jobs() -> Iterator[Job]:
+            for position, old_position in places.items():
+                case, was_asked = cases[position], stored[cases[position].id][1]
+                same = any(
+                    encode([asked.input, asked.given]) == encode([was_asked.input, was_asked.given])
+                    for asked in (case, redacted_case(case, session.secrets))
+                )
+                for trial in list(store.trials(old.info.id, old_position)):
+                    data = session.secrets.restore_json(encode(trial.transcript))
+                    if obstacle := _obstacle(trial, same, data):
+                        mark = mark_of(trial.index, [obstacle], trial.transcript)
+                        session.keep([TrialRecord(position, mark, [obstacle], encode(trial.transcript), trial.log)])
+                    else:
+                        yield Job(position, trial.index, Raw(session.bodies[position]), Raw(data))
+
+        return session.execute(jobs(), sum(len(marks[old]) for old in places.values()), stopped)
+
+
+def _runs_code(session: Session) -> bool:
+    """The user's checks may have been edited since, which the cases' hash would not show."""
+    return any(reference != session.suite.agent for reference in session.suite.references)
+
+
+def _obstacle(trial: TrialResult, same_question: bool, data: bytes) -> CheckResult | None:
+    if not same_question:
+        return CheckResult("setup", "error", "the case's `input` or `given` has changed since this trial. Run it")
+    for check in trial.checks:
+        if check.check in _UNGRADABLE:
+            return check
+    if trial.transcript.seconds is None:
+        return CheckResult("checks", "error", "its transcript was lost when a check did not finish. Run it")
+    if b"[redacted:" in data:
+        return CheckResult("checks", "error", "its transcript has a redacted value. Set that variable to grade it")
+    return None

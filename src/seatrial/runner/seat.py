@@ -1,0 +1,82 @@
+"""A worker's line to the run, and one trial's use of it."""
+
+import io
+import os
+import sys
+import threading
+from contextvars import ContextVar
+from typing import Any
+
+from seatrial.runner.board import OVER, Board
+from seatrial.runner.protocol import Done, Event, Logged
+from seatrial.values import encode
+
+
+class Line:
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        self._writer = open(descriptor, "wb", closefd=False)  # noqa: SIM115 (lasts as long as the worker)
+        self._lock = threading.Lock()
+        self._owner = os.getpid()
+
+    @property
+    def is_ours(self) -> bool:
+        """False in a child that the agent forked."""
+        return os.getpid() == self._owner
+
+    def send(self, event: Event) -> None:
+        if not self.is_ours:
+            os._exit(0)  # A forked child has returned from the agent, and must not answer as well.
+        data = encode(event) + b"\n"
+        with self._lock:
+            self._writer.write(data)
+            self._writer.flush()
+
+
+class Seat:
+    """Once it is no longer `open`, the slot may be another trial's, so whatever still happens here is dropped."""
+
+    def __init__(self, slot: int, board: Board, line: Line) -> None:
+        self.slot = slot
+        self.open = True
+        self.stalled = 0.0
+        self.line = line
+        self._board = board
+
+    def enter(self, stage: int, seconds: float) -> None:
+        if self.open:
+            self._board.enter(self.slot, stage, seconds)
+
+    def tell(self, event: Event) -> None:
+        if self.open:
+            self.line.send(event)
+
+    def log(self, text: str) -> None:
+        self.tell(Logged(self.slot, text.encode(errors="backslashreplace")))
+
+    def finish(self, done: Done) -> None:
+        if self.open and self.line.is_ours:
+            self._board.mark(self.slot, OVER)
+        self.tell(done)
+        self.open = False
+
+
+# Set where trials share a worker. Elsewhere, all that the process does is the one trial's.
+SEAT: ContextVar[Seat | None] = ContextVar("seat", default=None)
+
+
+class _TrialOutput(io.FileIO):
+    def write(self, data: Any) -> int:
+        seat = SEAT.get()
+        if seat is None or not seat.line.is_ours:
+            return super().write(data)
+        seat.tell(Logged(seat.slot, bytes(data)))
+        return len(data)
+
+
+def route_output() -> None:
+    """Sends what a trial prints to its own log, even among others in one process."""
+    sys.stdout, sys.stderr = (
+        io.TextIOWrapper(_TrialOutput(fd, "w", closefd=False), "utf-8", "backslashreplace", write_through=True)
+        for fd in (1, 2)
+    )

@@ -1,0 +1,182 @@
+"""One run of one suite: checks that it can start, runs its trials, and saves each as it ends."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from msgspec import Raw
+from msgspec.structs import replace
+
+from seatrial.decision.verdict import decide
+from seatrial.errors import Refusal
+from seatrial.host import git
+from seatrial.host.secrets import Secrets, credentials
+from seatrial.results import Hashes, Mark, Options, Run, RunInfo
+from seatrial.runner.pool import CannotStart, Pool
+from seatrial.runner.protocol import Job, Setup
+from seatrial.runner.recorder import Recorder, redacted_case
+from seatrial.runner.runs import assemble
+from seatrial.store.runs import RunRecord, Store, TrialRecord
+from seatrial.suite import variables
+from seatrial.suite.model import Case, Suite
+from seatrial.values import encode, valid_text
+
+Stopped = Callable[[], bool]
+
+# Told the run, how many trials it plans, and the marks that are new since the last time.
+Observer = Callable[[RunInfo, int, Sequence[Mark]], None]
+
+
+class Session:
+    """Making one starts its first worker. Without `calls_agent`, it only grades stored transcripts."""
+
+    def __init__(
+        self,
+        suite: Suite,
+        cases: list[Case],
+        options: Options,
+        *,
+        concurrency: int | None = None,
+        resumed: RunRecord | None = None,
+        calls_agent: bool = True,
+    ) -> None:
+        self.suite, self.cases, self._options, self._resumed = suite, cases, options, resumed
+        self.id = resumed.info.id if resumed else os.urandom(4).hex()
+        self._began = time.monotonic()
+        filled = variables.mentioned([suite.agent, suite.env])
+        agent, env = variables.fill([suite.agent, suite.env], suite.source, calls_agent)
+        self.secrets = Secrets()
+        self.secrets.add(filled | credentials(os.environ) | credentials(env))
+        # A key may be replaced before a run is resumed. Any other variable may be what picks the model.
+        settings = {name: value for name, value in filled.items() if name not in credentials(filled)}
+        self._identity = [suite.agent, suite.env, suite.sources, suite.pickles, settings]
+        setup = Setup(
+            run=self.id,
+            folder=str(suite.folder),
+            path=[entry for entry in sys.path if entry] if suite.path is None else [],
+            agent=agent if calls_agent else None,
+            references=[reference for reference in suite.references if reference != suite.agent],
+            pickles=suite.pickles,
+            sources=suite.sources,
+            places=concurrency or suite.concurrency,
+        )
+        self._pool = Pool(setup, {**os.environ, **env}, self.secrets, startup_limit=max(60, suite.timeout))
+        self.bodies = [encode(case) for case in cases]
+        self.marks: list[list[Mark]] = [[] for _ in cases]
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def check(self, started: float, stopped: Stopped) -> None:
+        """Refuses a run whose code cannot be imported, or a resumed one that is no longer the same."""
+        commit, self._digests = git.head(self.suite.folder), [_digest(body) for body in self.bodies]
+        try:
+            ready = self._pool.wait_until_ready(stopped)
+        except CannotStart as failure:
+            raise Refusal(self.secrets.redact(self._cannot_import(failure))) from None
+        code = sorted(
+            _digest(Path(file).read_bytes()) for file in (ready.files if ready else ()) if Path(file).is_file()
+        )
+        self.info = RunInfo(
+            id=self.id,
+            suite=self.suite.name,
+            path=valid_text(os.path.relpath(self.suite.path)) if self.suite.path else None,
+            started=started,
+            hashes=Hashes(
+                *(_digest(encode(part)) for part in (self.suite.rule, self._digests, [self._identity, code]))
+            ),
+            options=self._options,
+            filtered=len(self.cases) < len(self.suite.cases),
+            commit=commit,
+        )
+        if self._resumed and ready:
+            _refuse_changes(self._resumed.info, self.info.hashes)
+            self.info = self._resumed.info
+
+    def begin(self, store: Store) -> None:
+        """Stores what was decided, before any trial."""
+        self._store = store
+        if self._resumed:
+            stored = store.marks(self.id, len(self.cases))
+            self.marks = [[mark for mark in marks if mark.outcome != "error"] for marks in stored]
+            store.conclude(self.id, None, None)
+            return
+        bodies = [
+            encode(redacted_case(case, self.secrets)) if self.secrets.may_be_in(body) else body
+            for case, body in zip(self.cases, self.bodies, strict=True)
+        ]
+        store.begin(self.info, self.suite.rule, list(zip(self._digests, bodies, strict=True)))
+
+    def pending(self) -> tuple[Iterator[Job], int]:
+        """The jobs that remain, and their number. Each case gets its first trial before any gets its second."""
+        done = {(position, mark.index) for position, marks in enumerate(self.marks) for mark in marks}
+        jobs = (
+            Job(position, index, Raw(self.bodies[position]))
+            for index in range(max(case.trials for case in self.cases))
+            for position, case in enumerate(self.cases)
+            if index < case.trials and case.skip is None and (position, index) not in done
+        )
+        return jobs, self._planned() - len(done)
+
+    def execute(
+        self, jobs: Iterator[Job], count: int, stopped: Stopped, observer: Observer | None = None
+    ) -> Run | None:
+        """The finished run, or None if it was stopped."""
+        planned = self._planned()
+        if observer:
+            observer(self.info, planned, [mark for marks in self.marks for mark in marks])
+        with Recorder(self._store, self.id, self.secrets, self.marks) as recorder:
+            for finished in self._pool.run(jobs, count):
+                marks = recorder.add(finished)
+                if observer:
+                    observer(self.info, planned, marks)
+                if stopped():
+                    recorder.add(self._pool.collect())
+                    return None
+        self._pool.dismiss()
+        return self._conclude()
+
+    def keep(self, trials: list[TrialRecord]) -> None:
+        """Saves trials that need no worker."""
+        with Recorder(self._store, self.id, self.secrets, self.marks) as recorder:
+            recorder.add(trials)
+
+    def _conclude(self) -> Run:
+        for marks in self.marks:
+            if len(marks) > 1:
+                marks.sort(key=lambda mark: mark.index)
+        decision = replace(decide(self.suite.rule, self.cases, self.marks), notes=tuple(self._pool.notes))
+        seconds = time.monotonic() - self._began + ((self._resumed and self._resumed.seconds) or 0)
+        self._store.conclude(self.id, seconds, decision)
+        return assemble(self._store, self.info, seconds, decision, self.cases, self.marks)
+
+    def _planned(self) -> int:
+        return sum(case.trials for case in self.cases if case.skip is None)
+
+    def _cannot_import(self, failure: CannotStart) -> str:
+        reference, problem = failure.refused.reference, failure.refused.problem
+        if reference is None:
+            return f"{self.suite.source.place(['agent'])}: cannot load the agent `{self.suite.agent}`: {problem}"
+        source, typed = self.suite.references[reference]
+        return f"{source.place_of(typed)}: cannot load `{typed}`: {problem}"
+
+
+def _digest(data: Any) -> str:
+    return sha256(data).hexdigest()[:32]
+
+
+def _refuse_changes(stored: RunInfo, now: Hashes) -> None:
+    parts = {
+        "rule": "its rule",
+        "cases": "its cases",
+        "agent": "the agent, its checks' code or its environment",
+    }
+    if changed := [words for key, words in parts.items() if getattr(stored.hashes, key) != getattr(now, key)]:
+        raise Refusal(
+            f"run {stored.id} cannot be resumed, since there was a change to {' and '.join(changed)}. "
+            "Start a new run, or undo the change"
+        )

@@ -1,0 +1,71 @@
+"""The worker process: imports the user's code once, then runs the trials that it is sent."""
+
+import faulthandler
+import fcntl
+import os
+import sys
+import termios
+import time
+from typing import BinaryIO
+
+import msgspec
+
+from seatrial.host.processes import die_with_parent
+from seatrial.host.secrets import credentials
+from seatrial.host.usercode import distrust_fresh_bytecode, imported_files
+from seatrial.runner.board import SETUP, Board
+from seatrial.runner.protocol import Job, Ready, Refused, Returned, Setup
+from seatrial.runner.seat import Line, Seat, route_output
+from seatrial.runner.trial import BadReference, Bench
+from seatrial.values import plain
+
+# A batch saves round trips for quick trials. Once it has taken this long, the rest go to other workers.
+_BATCH_SECONDS = 0.02
+
+read_jobs = msgspec.json.Decoder(list[Job]).decode
+
+
+def main() -> None:
+    line, board = Line(int(sys.argv[1])), Board(int(sys.argv[2]))
+    os.set_inheritable(line.descriptor, False)
+    del sys.argv[1:]
+    die_with_parent()
+    faulthandler.enable()
+    route_output()
+    distrust_fresh_bytecode()
+    with open(line.descriptor, "rb", closefd=False) as inbox:
+        setup = msgspec.json.decode(inbox.readline(), type=Setup)
+        sys.path += [entry for entry in setup.path if entry not in sys.path]
+        try:
+            bench = Bench(setup)
+        except BadReference as bad:
+            line.send(Refused(bad.reference, bad.problem, plain(credentials(os.environ))))
+            return
+        shared = setup.places > 1 and bool(bench.agent and bench.agent.can_share_worker)
+        line.send(Ready(shared, plain(imported_files()), plain(credentials(os.environ))))
+        if shared:
+            from seatrial.runner.shared import serve_together
+
+            serve_together(bench, board, line, setup.places)
+        else:
+            _serve_in_turn(bench, board, line, inbox)
+
+
+def _serve_in_turn(bench: Bench, board: Board, line: Line, inbox: BinaryIO) -> None:
+    log = os.dup(1)
+    for batch in map(read_jobs, inbox):
+        deadline = time.monotonic() + _BATCH_SECONDS
+        for number, job in enumerate(batch):
+            if number and (time.monotonic() > deadline or _has_unread_output(log)):
+                line.send(Returned([rest.slot for rest in batch[number:]]))
+                break
+            board.enter(job.slot, SETUP, 60)
+            board.running = job.slot
+            # With no loop running, nothing in a trial suspends (see `usercode.settled`): one step is all.
+            for _ in bench.perform(job, Seat(job.slot, board, line)).__await__():
+                raise RuntimeError("a trial suspended outside an event loop")
+
+
+def _has_unread_output(pipe: int) -> bool:
+    """The run gives output to the trial that is running when it reads it, so the next one has to wait."""
+    return any(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)))
