@@ -16,6 +16,7 @@ class Call(Struct, frozen=True, omit_defaults=True):
 
     `args` is text when the model's arguments were not valid JSON. Calls issued in one batch share a
     `step` (from 1). `returned_at` is the latest step when the result came back, or None if it never did.
+    `args_observed` is false where the record leaves the arguments out.
     """
 
     name: str
@@ -26,6 +27,7 @@ class Call(Struct, frozen=True, omit_defaults=True):
     returned_at: int | None = None
     id: str | None = None
     agent: str | None = None
+    args_observed: bool = True
 
     def __str__(self) -> str:
         if not isinstance(self.args, dict):
@@ -35,7 +37,7 @@ class Call(Struct, frozen=True, omit_defaults=True):
 
 
 class Message(Struct, frozen=True, omit_defaults=True):
-    """One message. An assistant's has the `step` of the calls that it issued."""
+    """One message. An assistant's has the `step` of its turn, unless the turns before it were not observed."""
 
     role: Role
     text: str = ""
@@ -82,8 +84,9 @@ class Transcript(Struct, frozen=True, omit_defaults=True):
 class Reply(Struct, frozen=True):
     """An agent's answer, with what it did to get there.
 
-    Each call is `{"name", "args", "result"}`, with `error` if it went wrong. `calls=[]` says that there
-    were none; leaving it out says nothing. `usage` has `input_tokens`, `output_tokens` and `cost`.
+    Each call is `{"name", "args", "result"}`, with `error` if it went wrong, `agent` if a sub-agent made
+    it, and a shared `step` for calls issued in one batch. `calls=[]` says that there were none; leaving it
+    out says nothing. `usage` has `input_tokens`, `output_tokens` and `cost`.
     """
 
     output: Any

@@ -72,7 +72,8 @@ def plain(value: Any, *, lenient: bool = False) -> Any:
         try:
             data = dump(value)
         except UnicodeEncodeError:
-            data = dump(map_text(value, valid_text))
+            hook = _simplify_or_repr if lenient else _simplify
+            data = dump(map_text(msgspec.to_builtins(value, enc_hook=hook, builtin_types=[Decimal]), valid_text))
         copy = decode(data)
     except RecursionError:
         raise TypeError("the value contains itself, or is nested without end") from None

@@ -1,11 +1,17 @@
 """Collects messages, calls and results in the order in which they happened."""
 
+import re
 from typing import Any
 
 from msgspec.structs import replace
 
 from seatrial.transcript import Call, Message, Role
 from seatrial.values import parsed
+
+# Stands for the arguments of a call whose record leaves them out.
+OMITTED: Any = object()
+
+_THINKING = re.compile(r"\s*<(think|thinking)>(.*?)(?:</\1>\s*|\Z)", re.DOTALL)
 
 
 class UnknownShape(Exception):
@@ -30,7 +36,8 @@ class Conversation:
         if not isinstance(name, str) or not name:
             raise UnknownShape("a tool call has no name")
         identity = None if call_id is None else str(call_id)
-        self.calls.append(Call(name, arguments(args), step=self.step, id=identity, agent=agent))
+        seen = args is not OMITTED
+        self.calls.append(Call(name, arguments(args), step=self.step, id=identity, agent=agent, args_observed=seen))
 
     def answer(self, result: Any, call_id: Any = None, name: Any = None, error: str | None = None) -> None:
         """Real transcripts repeat ids, so a result goes to the latest batch that awaits one with its id."""
@@ -40,18 +47,32 @@ class Conversation:
         if found := by_id or by_name:
             index, call = next(item for item in found if item[1].step == found[-1][1].step)
             self.calls[index] = replace(call, result=result, error=error, returned_at=self.step)
-        elif not any(call_id is None or call.id in (None, str(call_id)) for call in self.calls):
+        elif call_id is None or not any(call.id == str(call_id) and name in (None, call.name) for call in self.calls):
             raise UnknownShape("a tool result answers a call that is not among the messages")
 
     @property
     def output(self) -> str:
-        """The last thing that the assistant said."""
-        said = (message.text for message in reversed(self.messages) if message.role == "assistant")
-        return next((text for text in said if text), "")
+        """The last thing that the assistant said, unless that was its answer to an earlier question."""
+        said, asked_again = "", False
+        for message in self.messages:
+            if message.role == "assistant":
+                said, asked_again = message.text or ("" if asked_again else said), False
+            elif message.role == "user":
+                asked_again = True
+        return said
+
+
+def split_thinking(text: str) -> tuple[str, str]:
+    """The thinking that open models put ahead of their answer, and the answer."""
+    thoughts, end = [], 0
+    while found := _THINKING.match(text, end):
+        thoughts.append(found[2])
+        end = found.end()
+    return "\n".join(thoughts), text[end:]
 
 
 def arguments(args: Any) -> Any:
     """Arguments decoded from JSON text where they are that. Invalid JSON stays text."""
     if isinstance(args, str) and args.strip():
         args = parsed(args, default=args)
-    return {} if args is None or (isinstance(args, str) and not args.strip()) else args
+    return {} if args is None or args is OMITTED or (isinstance(args, str) and not args.strip()) else args

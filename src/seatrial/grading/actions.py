@@ -95,7 +95,7 @@ def max_calls(limit: int, evidence: Evidence) -> str | None:
 
 
 def max_steps(limit: int, evidence: Evidence) -> str | None:
-    steps = sum(message.role == "assistant" for message in evidence.transcript.messages)
+    steps = sum(message.step is not None for message in evidence.transcript.messages)
     if not steps:
         raise CannotEvaluate("the model's turns were not observed. Return the agent's messages")
     return f"the model took {count(steps, 'turn')}, expected at most {limit}" if steps > limit else None
@@ -104,6 +104,8 @@ def max_steps(limit: int, evidence: Evidence) -> str | None:
 def _mismatch(pattern: Any, call: Call) -> Mismatch | None:
     if pattern is None:
         return None
+    if not call.args_observed and pattern not in ({}, {"$exact": {}}):
+        raise CannotEvaluate(f"{_called(call)}, but its arguments were not observed. Give each call its `args`")
     if not isinstance(call.args, dict):
         return Mismatch(call.args, "a JSON object", wrong_type=True)
     return match(pattern, call.args)

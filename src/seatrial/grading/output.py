@@ -11,15 +11,19 @@ from seatrial.patterns.schemas import violation
 from seatrial.values import as_text, brief, clip, count, encode, parsed, texts
 
 _URL = re.compile(r"""https?://[^\s<>"'`)\]]+""")
+_IMPLIED_TYPES = {"object": {"properties", "required"}, "array": {"items", "prefixItems", "minItems", "contains"}}
 
 
 def matches(pattern: Any, evidence: Evidence) -> str | None:
     output = evidence.transcript.output
-    value = _structured(output) if wants_structure(pattern) else output
+    value = output
+    if isinstance(output, str) and wants_structure(pattern):
+        value = _structured(output)
+        value = value if isinstance(value, dict | list) else ABSENT
     if value is ABSENT:
         # Text can still be one of the alternatives, but it must not slip through a `$not`.
         is_option = isinstance(pattern, dict) and "$one_of" in pattern and not match(pattern, output)
-        return None if is_option else _not_json(output)
+        return None if is_option else f"{_not_json(output)} that matches {brief(pattern)}"
     mismatch = match(pattern, value)
     return mismatch.describe("the output") if mismatch else None
 
@@ -60,12 +64,15 @@ def schema(expected: dict[str, Any] | str, evidence: Evidence) -> str | None:
     output = evidence.transcript.output
     wants_text = isinstance(expected, dict) and expected.get("type") == "string"
     value = output if wants_text else _structured(output)
+    if value is ABSENT and isinstance(expected, dict) and _names_text(expected):
+        value = output
     if value is ABSENT:
         return _not_json(output)
     if isinstance(expected, str):
         return _model_violation(evidence.code[expected], value)
-    if "type" not in expected and expected.keys() & {"properties", "required"}:
-        expected = {"type": "object", **expected}  # Left as it is, it would accept anything but an object.
+    for kind, keywords in _IMPLIED_TYPES.items():
+        if "type" not in expected and expected.keys() & keywords:
+            expected = {"type": kind, **expected}  # Left as it is, it would accept a value of any other type.
     return violation(expected, value, "the output")
 
 
@@ -88,6 +95,10 @@ def max_words(most: int, evidence: Evidence) -> str | None:
 
 def _structured(output: Any) -> Any:
     return parsed(output, default=ABSENT) if isinstance(output, str) else output
+
+
+def _names_text(schema: dict[str, Any]) -> bool:
+    return "enum" in schema or "const" in schema or "string" in schema.get("type", ())
 
 
 def _not_json(output: Any) -> str:

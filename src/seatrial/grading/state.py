@@ -18,6 +18,9 @@ def unchanged(keys: bool | list[str], evidence: Evidence) -> str | None:
         start, end = _part(start, keys), _part(end, keys)
     if mismatch := match(literal(start), end):
         return f"{mismatch.describe('the state')} as at the start"
+    for key in keys if isinstance(keys, list) else ():
+        if not isinstance(start, dict) or key not in start:
+            raise CannotEvaluate(f"`given.state` has no key `{key}`. To keep one from being added, use `$absent`")
     if evidence.transcript.observed_calls is None:
         raise CannotEvaluate(
             "nothing shows that the agent acted on this state rather than elsewhere, as its calls were not "

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from seatrial.patterns.pairing import unpaired
-from seatrial.values import brief, count, exact, is_number
+from seatrial.values import brief, children, count, exact, is_number
 
 ABSENT: Any = object()
 
@@ -38,7 +38,8 @@ def match(pattern: Any, value: Any, closed: bool = False) -> Mismatch | None:
         return _object(pattern, value, closed)
     if isinstance(pattern, list):
         if not isinstance(value, list) or len(value) != len(pattern):
-            return Mismatch(value, f"a list of {count(len(pattern), 'item')}: {brief(pattern)}")
+            expected = f"a list of {count(len(pattern), 'item')}: {brief(pattern)}"
+            return Mismatch(value, expected) if isinstance(value, list) else _misshapen(pattern, value, expected)
         return _gravest(_at(i, match(item, value[i], closed)) for i, item in enumerate(pattern))
     if pattern == value and isinstance(pattern, bool) == isinstance(value, bool):
         return None
@@ -86,9 +87,19 @@ def _at(key: str | int, result: Mismatch | None) -> Mismatch | None:
     return result and replace(result, path=(key, *result.path))
 
 
+def _misshapen(pattern: Any, value: Any, expected: str) -> Mismatch:
+    """A value of another shape, such as an object sent as JSON text, may hide what a comparison inside is after."""
+    return Mismatch(value, expected, wrong_type=value is not ABSENT and value is not None and _compares(pattern))
+
+
+def _compares(pattern: Any) -> bool:
+    here = isinstance(pattern, dict) and not pattern.keys().isdisjoint(_COMPARISONS)
+    return here or any(map(_compares, children(pattern)))
+
+
 def _object(pattern: dict[str, Any], value: Any, closed: bool) -> Mismatch | None:
     if not isinstance(value, dict):
-        return Mismatch(value, f"an object: {brief(pattern)}")
+        return _misshapen(pattern, value, f"an object: {brief(pattern)}")
     listed = {key.removeprefix("$"): item for key, item in pattern.items()}
     results = [_at(key, match(item, value.get(key, ABSENT), closed)) for key, item in listed.items()]
     if closed:
