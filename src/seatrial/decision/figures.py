@@ -11,6 +11,7 @@ from seatrial.decision.tally import Tally
 from seatrial.results import Counts, Figures
 
 _Z = 1.959963984540054
+_T = (12.7062, 4.3027, 3.1824, 2.7764, 2.5706)
 _EVERY_K_UP_TO = 10
 
 
@@ -50,10 +51,18 @@ def wilson(share: float, units: int) -> tuple[float, float]:
 
 
 def _clustered(mean: float, clusters: list[list[float]]) -> tuple[float, float]:
-    """A normal interval, with the standard error clustered by case."""
+    """Student's interval, with the standard error clustered by case."""
     spread = sum((sum(cluster) - mean * len(cluster)) ** 2 for cluster in clusters)
-    reach = _Z * sqrt(spread * len(clusters) / (len(clusters) - 1)) / sum(map(len, clusters))
+    freedom = len(clusters) - 1
+    reach = _student(freedom) * sqrt(spread * len(clusters) / freedom) / sum(map(len, clusters))
     return max(mean - reach, 0.0), mean + reach
+
+
+def _student(freedom: int) -> float:
+    """The 97.5% point of Student's t. Past the table, its expansion in 1 / freedom is right to 0.1%."""
+    if freedom <= len(_T):
+        return _T[freedom - 1]
+    return _Z + 2.37227 / freedom + 2.82250 / freedom**2 + 2.55585 / freedom**3
 
 
 def _count(tallies: Sequence[Tally], cases: metrics.Histogram) -> Counts:

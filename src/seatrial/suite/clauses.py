@@ -1,7 +1,7 @@
 """Reads the rule, and refuses a clause that cannot mean anything for these cases."""
 
 import re
-from decimal import Decimal
+from decimal import Context, Decimal
 from typing import Any
 
 from seatrial.errors import Invalid, suggestion
@@ -57,7 +57,7 @@ def _read_bound(typed: str, metric: str) -> str:
     number, in_percent = Decimal(found[1]), bool(found[2])
     if in_percent and not is_share(metric):
         raise Invalid(f"{metric} is not a share, so `{typed}` has no meaning. Write a number without `%`")
-    bound = number.scaleb(-2) if in_percent else number
+    bound = number.scaleb(-2, Context(prec=len(typed))) if in_percent else number
     if is_share(metric) and not 0 <= bound <= 1:
         mend = f"Did you mean `{typed}%`?" if not in_percent and 0 < number <= 100 else "Write it like `90%`"
         raise Invalid(f"`{typed}` is outside 0 to 100%. {mend}")

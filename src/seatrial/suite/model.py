@@ -60,7 +60,9 @@ class Clause(Struct, frozen=True, omit_defaults=True, kw_only=True):
         )
 
     def met_by(self, value: Fraction | float) -> bool:
-        return value >= Fraction(self.bound) if self.at_least else value <= Fraction(self.bound)
+        """A float is a measured time, for which 0.1 is the float nearest to a tenth."""
+        bound = float(self.bound) if isinstance(value, float) else Fraction(self.bound)
+        return value >= bound if self.at_least else value <= bound
 
 
 def is_share(metric: str) -> bool:
