@@ -20,6 +20,7 @@ from yaml import (
 )
 
 from seatrial.errors import Invalid, Refusal
+from seatrial.suite.positions import line_at, line_with
 from seatrial.values import MAX_DEPTH, Spelled, depth, encode, map_text, valid_text
 
 MAX_BYTES = 100_000_000
@@ -30,6 +31,7 @@ _WORDS = {"true": True, "false": False, "null": None, "": None}
 _TYPED_STARTS = frozenset(["", *"-0123456789tTfFnN"])
 _LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")
 _GLUED_COMMENT = re.compile(r"[ \t]#\S")
+_NOT_YAML = re.compile(r"\\u[dD][89a-fA-F]|[\t\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _TOO_BIG = f"the suite is larger than {MAX_BYTES // 10**6} MB, with its aliases expanded. Split it"
 _TOO_DEEP = f"this is nested more than {MAX_DEPTH} levels deep. Flatten it"
 
@@ -57,6 +59,8 @@ class Document:
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             raise Refusal(f"{name}:{line}: this is not UTF-8 text. Save the file as UTF-8") from None
+        except ValueError as error:
+            raise Refusal(f"{name!r} cannot be a path: {error}") from None
 
     def parse(self) -> Any:
         assert self.text is not None
@@ -69,29 +73,21 @@ class Document:
         return Refusal(f"{self.place(invalid.path)}: {invalid.message}")
 
     def place(self, path: Sequence[str | int]) -> str:
-        """`file:line` of a value. Lines are looked up only now, so that a valid suite never pays for them."""
+        """`file:line` of a value."""
         if self.text is None:
             return self.name + "".join(f"[{key!r}]" for key in path)
-        try:
-            node = yaml.compose(self._as_yaml(self.text), Loader=yaml.CBaseLoader)
-        except yaml.YAMLError:
-            return self.name
-        line = node.start_mark.line if node else 0
-        for key in path:
-            if isinstance(node, yaml.MappingNode):
-                found = [(name, item) for name, item in node.value if name.value == key]
-            elif isinstance(node, yaml.SequenceNode) and isinstance(key, int):
-                found = [(item, item) for item in node.value[key : key + 1]]
-            else:
-                found = []
-            if found:
-                line, node = found[0][0].start_mark.line, found[0][1]
-        return f"{self.name}:{line + 1}"
+        return self._placed(lambda text: line_at(text, path))
 
     def place_of(self, typed: str) -> str:
         """`file:line` of the first mention of some text."""
-        at = (self.text or "").find(typed)
-        return f"{self.name}:{self.text.count(chr(10), 0, at) + 1}" if self.text and at >= 0 else self.name
+        return self._placed(lambda text: line_with(text, typed))
+
+    def _placed(self, find_line: Callable[[str], int | None]) -> str:
+        try:
+            line = None if self.text is None else find_line(self._as_yaml(self.text))
+        except yaml.YAMLError:
+            line = None
+        return self.name if line is None else f"{self.name}:{line + 1}"
 
     @property
     def _is_json(self) -> bool:
@@ -99,26 +95,31 @@ class Document:
 
     def _as_yaml(self, text: str) -> str:
         """JSON is YAML line for line, once rid of tabs, odd characters and surrogate escapes."""
-        return re.sub(r"\\u[dD]|[^\n -~\xa0-\u2027]", " ", text) if self._is_json else text
+        return _NOT_YAML.sub(_stand_in, text) if self._is_json else text
 
     def _parse_json(self, text: str) -> Any:
+        def located(problem: str) -> _BadLine:
+            self._parse_yaml(self._as_yaml(text))  # Raises the same problem, with its line.
+            return _BadLine(0, problem)
+
         def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             mapping = dict(pairs)
             if len(mapping) < len(pairs):
-                self._parse_yaml(self._as_yaml(text))  # Raises, with the line.
-                raise _BadLine(0, "a key is repeated. Keep one of the two")
+                raise located("a key is repeated. Keep one of the two")
             return mapping
 
         try:
             value = json.loads(text, object_pairs_hook=unique, parse_float=_scalar, parse_constant=str)
         except json.JSONDecodeError as error:
-            raise _BadLine(error.lineno - 1, f"invalid JSON: {error.msg} at column {error.colno}") from None
+            problem = f"invalid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
+            advice = "Put text in double quotes, and remove comments and trailing commas"
+            raise _BadLine(error.lineno - 1, f"{problem}. {advice}") from None
         except ValueError:
             raise _BadLine(0, "a number has thousands of digits. Put it in quotes") from None
         except RecursionError:
-            raise _BadLine(0, _TOO_DEEP) from None
+            raise located(_TOO_DEEP) from None
         if depth(value) > MAX_DEPTH:
-            raise _BadLine(0, _TOO_DEEP)
+            raise located(_TOO_DEEP)
         return map_text(value, valid_text) if re.search(r"\\u[dD]", text) else value
 
     def _parse_yaml(self, text: str) -> Any:
@@ -126,9 +127,10 @@ class Document:
             builder = _Builder(text)
             value = builder.document()
         except yaml.MarkedYAMLError as error:
-            advice = "Check the indentation, and put quotes around text that has `: ` in it or starts with a symbol"
+            advice = "Indent with spaces, and put quotes around text that has `: ` in it or starts with a symbol"
             mark = error.context_mark if "end of stream" in str(error.problem) else error.problem_mark
-            raise _BadLine(mark.line if mark else 0, f"invalid YAML: {error.problem}. {advice}") from None
+            problem = _TOO_DEEP if "nesting depth" in str(error.problem) else f"invalid YAML: {error.problem}. {advice}"
+            raise _BadLine(mark.line if mark else 0, problem) from None
         except yaml.reader.ReaderError as error:
             line = text.encode().count(b"\n", 0, error.position)
             raise _BadLine(line, f'{error.reason}. Inside double quotes, write one as "\\x1b"') from None
@@ -139,6 +141,11 @@ class Document:
 def display(path: Path) -> str:
     relative = os.path.relpath(path)
     return valid_text(str(path) if relative.startswith("../..") else relative)
+
+
+def _stand_in(found: re.Match[str]) -> str:
+    """A surrogate escape moves to the private use area, so that keys which differed still do."""
+    return " " if len(found[0]) == 1 else f"\\ue{found[0][-1]}"
 
 
 class _BadLine(Exception):
@@ -165,7 +172,8 @@ class _Builder:
     def __init__(self, text: str) -> None:
         self.size = len(text)
         self._next: Callable[[], Any] = yaml.CBaseLoader(text).get_event
-        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self._anchors: dict[str, Any] = {}
+        self._measures: dict[int, tuple[int, int, Any]] = {}
         self._lines = _LINE_BREAK.split(text) if _GLUED_COMMENT.search(text) else None
 
     def document(self) -> Any:
@@ -201,7 +209,7 @@ class _Builder:
         if event.tag is not None and event.tag != "tag:yaml.org,2002:str":
             raise _bad(event, f"YAML reads `{event.tag}` as a tag, and tags are not supported. Put text in quotes")
         if event.anchor is not None:
-            self._anchors[event.anchor] = value, len(encode(value)), depth(value)
+            self._anchors[event.anchor] = value
         return value
 
     def _mapping(self, level: int) -> dict[str, Any]:
@@ -223,13 +231,25 @@ class _Builder:
     def _alias(self, event: Any, level: int) -> Any:
         if event.anchor not in self._anchors:
             raise _bad(event, f"`*{event.anchor}` names no anchor above it. If it is text, put it in quotes")
-        value, size, levels = self._anchors[event.anchor]
+        value = self._anchors[event.anchor]
+        size, levels = self._measure(value)
         self.size += size
         if self.size > MAX_BYTES:
             raise _bad(event, _TOO_BIG)
         if level + levels > MAX_DEPTH + 1:
             raise _bad(event, _TOO_DEEP)
         return value
+
+    def _measure(self, value: Any) -> tuple[int, int]:
+        """Its size and depth, without expanding its aliases. The value is kept so that its id is not reused."""
+        if id(value) not in self._measures:
+            if isinstance(value, dict | list):
+                parts = [self._measure(part) for part in (*value, *(value.values() if isinstance(value, dict) else ()))]
+                size, levels = 2 + sum(size + 1 for size, _ in parts), 1 + max((n for _, n in parts), default=0)
+            else:
+                size, levels = len(encode(value)), 0
+            self._measures[id(value)] = size, levels, value
+        return self._measures[id(value)][:2]
 
     @staticmethod
     def _refuse_glued_comment(event: Any, lines: list[str]) -> None:

@@ -13,6 +13,15 @@ _TEXTS = many(TEXT)
 _WORKSHEET = mapping(REFERENCE, "{row: file.py:function}")
 _CALL_SCHEMA = {"type": ["string", "object"], "minProperties": 1, "maxProperties": 1}
 
+# JSON Schema ignores the keys that it does not know, so any output fits `{amount: number}`.
+_SCHEMA_DEMANDS = frozenset(
+    """$ref $dynamicRef $recursiveRef type enum const format pattern allOf anyOf oneOf not if
+    properties patternProperties additionalProperties unevaluatedProperties propertyNames required
+    dependencies dependentRequired dependentSchemas minProperties maxProperties
+    items prefixItems unevaluatedItems contains uniqueItems minItems maxItems minLength maxLength
+    minimum maximum exclusiveMinimum exclusiveMaximum multipleOf""".split()  # noqa: SIM905
+)
+
 COUNT = Shape(lambda value, _: read_number_pattern(value), {"type": ["integer", "object"]})
 
 
@@ -80,6 +89,9 @@ def JSON_SCHEMA(value: Any, context: Context) -> Any:
             raise Invalid(str(refusal)) from None
     if not isinstance(value, dict) or not value:
         raise unexpected(value, "a JSON Schema, or the path of a file that holds one")
+    if _SCHEMA_DEMANDS.isdisjoint(value):
+        advice = "Write it like `{type: object, required: [id], properties: {id: {type: string}}}`"
+        raise Invalid(f"JSON Schema demands nothing by any of these keys, so it checks nothing. {advice}")
     validator(value)
     return value
 

@@ -14,10 +14,12 @@ from seatrial.suite.documents import MAX_BYTES, SUFFIXES, Document
 from seatrial.suite.model import Case, Clause, Given, Suite
 from seatrial.suite.objects import flatten
 from seatrial.suite.shapes import Context, unexpected
+from seatrial.values import clip
 
 SuiteSource = str | os.PathLike[str] | spec.Suite
 
 _CHECK_ORDER = {key: order for order, key in enumerate(spec.Expect.__annotations__)}
+_NOT_OF_A_SUITE = ("id", "$schema", "type", "properties")
 
 Entry = tuple[Any, Context, tuple[str | int, ...]]
 
@@ -34,12 +36,7 @@ def default_suites() -> list[Path]:
 
 def _may_be_suite(value: Any) -> bool:
     if isinstance(value, dict):
-        return bool(value.keys() & {"agent", "cases"}) or not value.keys() & {
-            "id",
-            "$schema",
-            "type",
-            "properties",
-        }
+        return not value.keys().isdisjoint({"agent", "cases"}) or value.keys().isdisjoint(_NOT_OF_A_SUITE)
     return not isinstance(value, list)
 
 
@@ -139,12 +136,16 @@ def _items(value: Any, *path: str) -> list[tuple[tuple[str | int, ...], Any]]:
 
 
 def _case_files(pattern: str, suite: Document, path: tuple[str | int, ...]) -> Iterator[Document]:
-    named = suite.folder / pattern
-    matches = glob.glob(pattern, root_dir=suite.folder, recursive=True)  # noqa: PTH207 (allows absolute paths)
-    files = [named] if named.is_file() else [suite.folder / match for match in sorted(matches)]
-    files = [file for file in files if file.is_file()]
+    try:
+        if (suite.folder / pattern).is_file():
+            matches = [pattern]
+        else:
+            matches = glob.glob(pattern, root_dir=suite.folder, recursive=True)  # noqa: PTH207 (allows absolute paths)
+        files = [file for match in sorted(matches) if (file := suite.folder / match).is_file()]
+    except (OSError, ValueError):  # Too long for a path, or with a NUL in it.
+        files = []
     if not files:
-        raise Invalid(f"no file matches `{pattern}`. Paths are relative to the suite file", *path)
+        raise Invalid(f"no file matches `{clip(pattern, 100)}`. Paths are relative to the suite file", *path)
     for file in files:
         if file.suffix.lower() not in SUFFIXES:
             raise Invalid(f"cases cannot be read from {file.name}. Use {', '.join(SUFFIXES)} files", *path)

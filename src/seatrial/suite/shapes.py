@@ -20,7 +20,7 @@ class Context(NamedTuple):
     def path(self, typed: str) -> str:
         """A path as seen from the suite's folder. A file of cases may also mean one beside itself."""
         beside = self.document.folder / typed
-        if self.document.folder == self.suite.folder or not beside.exists():
+        if self.document.folder == self.suite.folder or not os.path.exists(beside):  # noqa: PTH110 (never raises)
             return typed
         return os.path.relpath(beside, self.suite.folder)
 
@@ -60,6 +60,13 @@ def TEXT(value: Any, context: Context) -> str:
     if not text.strip():
         raise Invalid("the text is empty. Write something, or remove it")
     return text
+
+
+@shape(**TEXT.schema)
+def REASON(value: Any, context: Context) -> Any:
+    if isinstance(value, bool):
+        raise unexpected(value, "the reason, as text. Write it, or remove the key")
+    return TEXT.read(value, context)
 
 
 @shape(type="boolean")
@@ -132,6 +139,20 @@ def mapping(item: Shape, example: str, *, may_be_empty: bool = False) -> Shape:
         return {key: read_key(key, item, entry, context) for key, entry in value.items()}
 
     return Shape(read, {"type": "object", "additionalProperties": item.schema})
+
+
+_VARIABLES = mapping(ANY_TEXT, "{MODEL: small}", may_be_empty=True)
+
+
+@shape(**_VARIABLES.schema)
+def ENVIRONMENT(value: Any, context: Context) -> dict[str, str]:
+    variables: dict[str, str] = _VARIABLES.read(value, context)
+    for name, text in variables.items():
+        if not name or "=" in name:
+            raise Invalid(f"{brief(name)} cannot name a variable. Write it like `NAME: value`", name)
+        if "\0" in name + text:
+            raise Invalid("a variable cannot hold a NUL character. Remove it", name)
+    return variables
 
 
 def record(kind: Any, where: str, *, required: tuple[str, ...] = ()) -> Shape:

@@ -7,10 +7,11 @@ from typing import Annotated, Any, Literal, TypedDict, cast
 from seatrial.errors import Invalid, Refusal
 from seatrial.suite import expectations as e
 from seatrial.suite.shapes import (
-    ANY_TEXT,
     ANYTHING,
+    ENVIRONMENT,
     FLAG,
     JSONPATH,
+    REASON,
     REFERENCE,
     SECONDS,
     TEXT,
@@ -86,8 +87,8 @@ class Defaults(TypedDict, total=False):
     meta: Annotated[Any, ANYTHING, "Any data of your own."]
     trials: Annotated[int, TRIALS, "Planned trials, in place of the suite's."]
     timeout: Annotated[float, SECONDS, "Seconds for the agent, in place of the suite's."]
-    skip: Annotated[str, TEXT, "Why the case is not run."]
-    known_failure: Annotated[str, TEXT, "Why the case is run but left out of the verdict."]
+    skip: Annotated[str, REASON, "Why the case is not run."]
+    known_failure: Annotated[str, REASON, "Why the case is run but left out of the verdict."]
 
 
 class Case(Defaults, total=False):
@@ -129,11 +130,7 @@ class Suite(TypedDict, total=False):
     trials: Annotated[int, TRIALS, "Planned trials per case (3)."]
     concurrency: Annotated[int, CONCURRENCY, "Trials in flight (16)."]
     timeout: Annotated[float, SECONDS, "Seconds for the agent in each trial (300)."]
-    env: Annotated[
-        Mapping[str, str],
-        mapping(ANY_TEXT, "{MODEL: small}", may_be_empty=True),
-        "Environment for the agent. ${NAME} is filled in.",
-    ]
+    env: Annotated[Mapping[str, str], ENVIRONMENT, "Environment for the agent. ${NAME} is filled in."]
     sources: Annotated[str, JSONPATH, "A JSONPath to the cited sources in a structured output."]
     ship_if: Annotated[
         Sequence[Clause],
