@@ -106,3 +106,38 @@ def wait_for(condition, seconds=60):
 def is_alive(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
     return bool(state) and not state.startswith("Z")
+
+
+def case(id, input=None, **keys):
+    """A case that passes if the output has `ok`, unless `keys` say otherwise. Its input is its id by default."""
+    return {"id": id, "input": id if input is None else input, "expect": {"contains": "ok"}, **keys}
+
+
+def lines_of(path):
+    return path.read_text().splitlines() if path.exists() else []
+
+
+def finish(process):
+    """The result of a process from `Project.start`."""
+    with process:
+        try:
+            out, err = process.communicate(timeout=120)
+        finally:
+            process.kill()
+    return Result(process.returncode, out, err)
+
+
+def python(project, script, *args, env=None):
+    """Runs a script of the user's in the project."""
+    project.write("script.py", script)
+    command = [sys.executable, "script.py", *args]
+    done = subprocess.run(
+        command, cwd=project.root, env=project.env | (env or {}), capture_output=True, encoding="utf-8", timeout=120
+    )
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+def git(folder, *args):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    done = subprocess.run(["git", *identity, *args], cwd=folder, capture_output=True, text=True, check=True)
+    return done.stdout.strip()

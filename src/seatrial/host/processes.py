@@ -21,6 +21,7 @@ class Family:
     ) -> None:
         self._token = os.urandom(8).hex()
         marked = {**env, _LINEAGE: f"{os.environ.get(_LINEAGE, '')} {self._token}"}
+        self._sweeper: subprocess.Popen[bytes] | None = None
         held, lifeline = os.pipe()
         self._lifeline = os.fdopen(lifeline, "wb", buffering=0)
         try:
@@ -32,11 +33,27 @@ class Family:
                 fcntl.fcntl(held, fcntl.F_SETOWN, -self.process.pid)
                 fcntl.fcntl(held, fcntl.F_SETSIG, signal.SIGKILL)
                 fcntl.fcntl(held, fcntl.F_SETFL, os.O_ASYNC)
+                self._sweeper = _sweep_later(held, self._token)
         except BaseException:
             self._lifeline.close()
             raise
         finally:
             os.close(held)
+
+
+def _sweep_later(lifeline: int, token: str) -> "subprocess.Popen[bytes] | None":
+    """Sweeps if we die without doing so. A shell does the waiting, which costs far less than Python would."""
+    code = f"from {__name__} import sweep; sweep([{token!r}])"
+    try:
+        return subprocess.Popen(
+            ["/bin/sh", "-c", 'read _; exec "$@"', "sh", sys.executable, "-P", "-c", code],
+            stdin=lifeline,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    except FileNotFoundError:
+        return None  # An image with no shell.
 
 
 def kill(*families: Family) -> None:
@@ -46,8 +63,17 @@ def kill(*families: Family) -> None:
             os.killpg(family.process.pid, signal.SIGKILL)
     for family in families:
         family.process.wait()
+    sweep([family._token for family in families])
+    for family in families:
+        if family._sweeper:
+            family._sweeper.kill()
+            family._sweeper.wait()
         family._lifeline.close()
-    for pid in _carrying([family._token.encode() for family in families]):
+
+
+def sweep(tokens: list[str]) -> None:
+    """Kills the families' descendants, whichever group they are in."""
+    for pid in _carrying([token.encode() for token in tokens]):
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.kill(pid, signal.SIGKILL)
 

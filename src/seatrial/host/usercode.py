@@ -4,9 +4,11 @@ import importlib
 import inspect
 import os
 import pickle
+import re
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache, reduce
 from importlib.machinery import SourceFileLoader
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 _OURS = f"{Path(__file__).parents[1]}{os.sep}"
 _STANDARD = f"{Path(os.__file__).parent}{os.sep}"
+_RELATIVE_IMPORT = re.compile(rb"^[ \t]*from +(\.+)[\w. ]*import\b", re.MULTILINE)
 
 
 class UserCode:
@@ -59,13 +62,13 @@ class UserCode:
         path = (self._folder / target).resolve()
         if not path.is_file():
             raise Refusal(f"there is no file {target}. Paths are relative to the suite file")
-        root = next((folder for folder in path.parents if not (folder / "__init__.py").is_file()), path.parent)
+        root = _import_root(path)
         name = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
         if str(root) not in sys.path:
             sys.path.insert(0, str(root))
         if str(path.parent) not in sys.path:
             sys.path.append(str(path.parent))
-        if _origin(name) == path:
+        if name not in sys.stdlib_module_names and _origin(name) == path:
             return importlib.import_module(name)
         name = f"_seatrial_{abs(hash(path))}"  # Its own name is taken, as that of `email.py` is.
         if name not in sys.modules:
@@ -74,6 +77,23 @@ class UserCode:
             sys.modules[name] = module = module_from_spec(spec)
             spec.loader.exec_module(module)
         return sys.modules[name]
+
+
+def _import_root(path: Path) -> Path:
+    """The folder above the file's package. A relative import shows a package that has no `__init__.py`."""
+    root = next((folder for folder in path.parents if not (folder / "__init__.py").is_file()), path.parent)
+    levels = max(map(len, _RELATIVE_IMPORT.findall(path.read_bytes())), default=0)
+    return path.parents[levels] if path.parents.index(root) < levels < len(path.parents) else root
+
+
+@contextmanager
+def standard_library_first() -> Iterator[None]:
+    """For our own late imports, which a `queue.py` of the user's must not answer."""
+    sys.path.insert(0, _STANDARD)
+    try:
+        yield
+    finally:
+        sys.path.remove(_STANDARD)
 
 
 def _origin(name: str) -> Path | None:
@@ -147,7 +167,7 @@ async def settled(result: Any) -> Any:
     """
     if not inspect.isawaitable(result):
         return result
-    import asyncio
+    asyncio = sys.modules.get("asyncio") or _import_asyncio()
 
     try:
         asyncio.get_running_loop()
@@ -156,6 +176,11 @@ async def settled(result: Any) -> Any:
     else:
         return await result
     return _lasting_loop().run(_awaited(result))
+
+
+def _import_asyncio() -> ModuleType:
+    with standard_library_first():
+        return importlib.import_module("asyncio")
 
 
 async def _awaited(awaitable: Any) -> Any:

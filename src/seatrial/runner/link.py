@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import socket
 import subprocess
 import sys
@@ -47,6 +48,7 @@ class Link:
         self.refused: Refused | None = None
         self.startup_log = Log()
         self.crowded = False
+        self.has_worked = False
         self.closed = False
         self.output_open = True
         self.jobs: dict[int, Job] = {}
@@ -87,6 +89,8 @@ class Link:
         self.output = self.family.process.stdout
         self.socket.setblocking(False)
         os.set_blocking(self.output.fileno(), False)
+        self._output_watch = select.poll()
+        self._output_watch.register(self.output, select.POLLIN)
 
     @property
     def shared(self) -> bool:
@@ -115,6 +119,9 @@ class Link:
             self._unsent.clear()  # The worker has died, which the next read shows.
 
     def read_output(self) -> None:
+        # A worker starts no trial while output is unread, so whose it is must be asked after it is seen to be there.
+        if not self._output_watch.poll(0):
+            return
         slot = self._suspect()
         try:
             data = os.read(self.output.fileno(), 1 << 20)
@@ -123,7 +130,7 @@ class Link:
         self.output_open = bool(data)
         if slot in self.jobs:
             self._logs[slot].add(data)
-        elif not self.ready:
+        elif not self.has_worked:
             self.startup_log.add(data)
 
     def read_events(self) -> bool:
@@ -150,6 +157,7 @@ class Link:
     def _handle(self, event: Event) -> None:
         match event:
             case Done():
+                self.has_worked = True
                 job, log = self._release(event.slot)
                 self.finished.append(TrialRecord(job.position, event.mark, event.checks, bytes(event.transcript), log))
             case Logged():
@@ -205,6 +213,7 @@ class Link:
         return active[0] if len(active) == 1 else NOBODY
 
     def _lose(self, slot: int, loss: Loss) -> None:
+        self.has_worked = True
         progress = self._progress.get(slot)
         job, log = self._release(slot)
         self.finished.append(lost(job, loss, self._board.stage(slot), self._board.elapsed(slot), progress, log))

@@ -157,7 +157,6 @@ class Pool:
             if link in self._starting and link.ready:
                 self._starting.remove(link)
                 self._startup = min(self._startup or now, now - link.spawned)
-                self._failed_starts = 0
                 self._secrets.add(link.ready.credentials)
             if link.crowded and self._setup.places > 1:
                 self._stop_sharing()
@@ -176,8 +175,10 @@ class Pool:
         link.bury(overdue, died)
         link.close()
         self._links.remove(link)
-        if link in self._starting:
-            self._starting.remove(link)
+        self._starting.discard(link)
+        if link.has_worked:
+            self._failed_starts = 0
+        else:  # Even if it said that it was ready: it could otherwise be replaced for ever.
             self._failed_starts += 1
             self._refused = link.refused or _died_starting(link, self._startup_limit if slow_start else None)
             self._secrets.add(self._refused.credentials)

@@ -12,7 +12,7 @@ import msgspec
 
 from seatrial.host.processes import die_with_parent
 from seatrial.host.secrets import credentials
-from seatrial.host.usercode import distrust_fresh_bytecode, imported_files
+from seatrial.host.usercode import distrust_fresh_bytecode, imported_files, standard_library_first
 from seatrial.runner.board import SETUP, Board
 from seatrial.runner.protocol import Job, Ready, Refused, Returned, Setup
 from seatrial.runner.seat import Line, Seat, route_output
@@ -44,7 +44,8 @@ def main() -> None:
         shared = setup.places > 1 and bool(bench.agent and bench.agent.can_share_worker)
         line.send(Ready(shared, plain(imported_files()), plain(credentials(os.environ))))
         if shared:
-            from seatrial.runner.shared import serve_together
+            with standard_library_first():
+                from seatrial.runner.shared import serve_together
 
             serve_together(bench, board, line, setup.places)
         else:
