@@ -4,15 +4,17 @@ import json
 import re
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from seatrial.values import decode, encode, map_text, valid_text
+from seatrial.values import decode, encode, map_text, parsed, valid_text
 
 _CREDENTIAL = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"\[redacted:(\w+)\]")
+_NUMBER_PLACEHOLDER = re.compile(r"\[redacted:#(\w+)\]")
+_USERS_DATA = ("input", "output", "state", "args", "result", "meta")  # Any other number in a struct is ours.
 _OUR_OWN = ("role", "outcome", "check")  # Fields that hold our own words, which must stay readable.
 
 # A shorter value turns up in ordinary text by chance, and hiding it there would only spell it out.
@@ -44,8 +46,7 @@ class Secrets:
             if len(value) < _SHORTEST_FILLED:
                 continue
             self._values[name] = value
-            forms = value, json.dumps(value)[1:-1], _in_json(value), repr(value)[1:-1], quote(value, safe="")
-            for form in forms:
+            for form in _spellings(value):
                 self._names.setdefault(form, name)
                 self._traces.add(_in_json(form[:_SHORTEST_FILLED]).encode())
 
@@ -73,27 +74,42 @@ class Secrets:
     def redact_data(self, value: Any) -> Any:
         """Redacts the text anywhere in a JSON value or one of our structs."""
         if isinstance(value, Struct):
-            fields = {name: item for name, item in asdict(value).items() if name not in _OUR_OWN}
-            return replace(value, **{name: self.redact_data(item) for name, item in fields.items()})
+            fields = {
+                name: self._redact_value(item) if name in _USERS_DATA else self.redact_data(item)
+                for name, item in asdict(value).items()
+                if name not in _OUR_OWN
+            }
+            return replace(value, **fields)
         if isinstance(value, list | tuple):
-            return type(value)(map(self.redact_data, value))
+            return type(value)(map(self._redact_value, value))
         if isinstance(value, dict):
             return {self.redact(key): self._redact_value(item) for key, item in value.items()}
         return self.redact(value) if isinstance(value, str) else value
 
     def _redact_value(self, value: Any) -> Any:
-        """A secret made of digits may have been echoed as a number."""
-        return self.redact(str(value)) if type(value) is int and str(value) in self._names else self.redact_data(value)
+        """A secret made of digits may have been echoed as a number, and must be restored as one."""
+        name = self._names.get(str(value)) if type(value) is int else None
+        return f"[redacted:#{name}]" if name else self.redact_data(value)
 
     def restore_json(self, data: bytes) -> bytes:
         """Puts back the values that are known, so that a stored trial is graded as it happened."""
         if b"[redacted:" not in data:
             return data
 
-        def restore(text: str) -> str:
+        def restore(text: str) -> Any:
+            if (number := _NUMBER_PLACEHOLDER.fullmatch(text)) and number[1] in self._values:
+                return parsed(self._values[number[1]], text)
             return _PLACEHOLDER.sub(lambda hit: self._values.get(hit[1], hit[0]), text)
 
         return encode(map_text(decode(data), restore))
+
+
+def _spellings(value: str) -> set[str]:
+    """As it is, in a URL, and escaped up to three times, as when a reason quotes a reply that holds JSON."""
+    forms = {value}
+    for _ in range(3):
+        forms |= {escaped for form in forms for escaped in (json.dumps(form)[1:-1], _in_json(form), repr(form)[1:-1])}
+    return forms | {quote(value), quote(value, safe=""), quote_plus(value)}
 
 
 def _in_json(text: str) -> str:

@@ -100,14 +100,18 @@ class Session:
     def begin(self, store: Store) -> None:
         """Stores what was decided, before any trial."""
         self._store = store
+        self._redacted = [
+            redacted_case(case, self.secrets) if self.secrets.may_be_in(body) else case
+            for case, body in zip(self.cases, self.bodies, strict=True)
+        ]
         if self._resumed:
             stored = store.marks(self.id, len(self.cases))
             self.marks = [[mark for mark in marks if mark.outcome != "error"] for marks in stored]
             store.conclude(self.id, None, None)
             return
         bodies = [
-            encode(redacted_case(case, self.secrets)) if self.secrets.may_be_in(body) else body
-            for case, body in zip(self.cases, self.bodies, strict=True)
+            body if redacted is case else encode(redacted)
+            for redacted, case, body in zip(self._redacted, self.cases, self.bodies, strict=True)
         ]
         store.begin(self.info, self.suite.rule, list(zip(self._digests, bodies, strict=True)))
 
@@ -152,7 +156,7 @@ class Session:
         decision = replace(decide(self.suite.rule, self.cases, self.marks), notes=tuple(self._pool.notes))
         seconds = time.monotonic() - self._began + ((self._resumed and self._resumed.seconds) or 0)
         self._store.conclude(self.id, seconds, decision)
-        return assemble(self._store, self.info, seconds, decision, self.cases, self.marks)
+        return assemble(self._store, self.info, seconds, decision, self._redacted, self.marks)
 
     def _planned(self) -> int:
         return sum(case.trials for case in self.cases if case.skip is None)
