@@ -4,12 +4,13 @@ import signal
 import threading
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import TypedDict, Unpack
 
 from seatrial.errors import Interrupted, Refusal, suggestion
 from seatrial.results import CaseResult, Options, Run
 from seatrial.runner import runs
-from seatrial.runner.launch import Request, launch
+from seatrial.runner.launch import Request, launch, name_of
 from seatrial.runner.session import Observer, Stopped
 from seatrial.store import database
 from seatrial.store.runs import RunRecord, Store
@@ -91,7 +92,9 @@ def stored(run: str | None = None, case: str | None = None) -> tuple[Run, CaseRe
 
 
 def history(suite: str | None, limit: int) -> list[RunRecord]:
-    """The stored runs, the latest first."""
+    """The stored runs, the latest first. `suite` is a name, or a suite's file."""
+    if suite and Path(suite).is_file():
+        suite = name_of(suite)
     return list(Store(create=False).history(suite, limit)) if database.exists() else []
 
 

@@ -49,7 +49,7 @@ def run(suites: tuple[str, ...], json_to: str | None, resume: str | None, **opti
 
     if resume and Path(resume).suffix:  # In `--resume evals/a.yaml`, what follows is a suite.
         suites, resume = (resume, *suites), "latest"
-    console.prepare(json_to)
+    console.prepare(json_to, *suites)
     runs: list[Run] = []
     with (
         closing(Progress()) as progress,
@@ -71,7 +71,7 @@ def grade(suite: str, run: str, threshold: str | None, json_to: str | None) -> i
     """Grade a stored run by today's suite, without calling the agent."""
     from seatrial import api
 
-    console.prepare(json_to)
+    console.prepare(json_to, suite)
     result = api.grade(suite, run, threshold=threshold)
     _summarise(result, json_to)
     return _conclude([result], json_to)
@@ -102,13 +102,13 @@ def show(run: str | None, case: str | None, json_to: str | None) -> None:
 @click.option("--limit", type=click.IntRange(1, 10**9), default=20, show_default=True, help="How many to list.")
 @_json_option
 def runs(suite: str | None, limit: int, json_to: str | None) -> None:
-    """List the stored runs, of all suites or of the one with this name."""
+    """List the stored runs, of all suites or of one (its name or its file)."""
     from seatrial import api
     from seatrial.reports import history
     from seatrial.values import encode
 
     console.prepare(json_to)
-    records = api.history(Path(suite).stem if suite and Path(suite).is_file() else suite, limit)
+    records = api.history(suite, limit)
     if json_to:
         console.write_json(json_to, [encode(history.data(records)), b"\n"])
     if json_to != console.STDOUT:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 STDOUT = "-"
 
+_REPORT_START = b'{"format":'
+
 _STYLES: dict[str, dict[str, Any]] = {
     "strong": {"bold": True},
     "faint": {"dim": True},
@@ -54,13 +56,22 @@ def tell(message: str) -> None:
     show([line(message)], to_stderr=True)
 
 
-def prepare(destination: str | None) -> None:
-    """Finds out now, rather than after the run, whether a report can be written."""
+def prepare(destination: str | None, *suites: str) -> None:
+    """Finds out now, rather than after the run, whether a report can be written.
+
+    An earlier report there is removed, so that its SHIP cannot be taken for that of a run which gave no verdict.
+    """
     if destination not in (None, STDOUT):
         with _writing(Path(destination)) as path:
+            if path.suffix in (".yaml", ".yml", ".py") or path.resolve() in [Path(suite).resolve() for suite in suites]:
+                raise Refusal(f"cannot write the report to {path}, which looks like your own. Use `--json report.json`")
             path.parent.mkdir(parents=True, exist_ok=True)
             if not os.access(path if path.exists() else path.parent, os.W_OK) or path.is_dir():
                 raise Refusal(f"cannot write the report to {path}. Name a file that may be written")
+            if path.is_file() and not path.is_symlink():
+                with path.open("rb") as file:
+                    if file.read(len(_REPORT_START)) == _REPORT_START:
+                        path.unlink()
 
 
 def write_json(destination: str, chunks: Iterable[bytes]) -> None:

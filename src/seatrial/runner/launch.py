@@ -90,9 +90,9 @@ def _to_resume(request: Request, name: str) -> list[_Choice]:
     if name != runs.LATEST and len(request.sources) > 1:
         raise Refusal("a run is of one suite. Name one suite, or none")
     if request.sources:
-        pairs = [(source, runs.find(store, name, load(source, _LENIENT).name)) for source in request.sources]
+        pairs = [(source, runs.find(store, name, name_of(source), called_agent=True)) for source in request.sources]
     else:
-        found = runs.find(store, name)
+        found = runs.find(store, name, called_agent=True)
         together = [old for old in store.history(limit=1000) if old.info.started == found.info.started]
         pairs = [(_path_of(old), old) for old in (together if name == runs.LATEST else [found])]
     for _, old in pairs:
@@ -103,8 +103,9 @@ def _to_resume(request: Request, name: str) -> list[_Choice]:
     return [(load(source, old.info.options), old.info.options, old) for source, old in pairs]
 
 
-# Enough trials for any `pass^K`, where a suite is loaded only for its name.
-_LENIENT = Options(trials=1000)
+def name_of(source: SuiteSource) -> str:
+    """The name that a suite's runs are stored under."""
+    return load(source, Options(trials=1000)).name  # Enough trials for any `pass^K`.
 
 
 def _path_of(record: RunRecord) -> SuiteSource:

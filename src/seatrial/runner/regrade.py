@@ -23,11 +23,11 @@ _UNGRADABLE = ("setup", "agent")
 
 def regrade(source: SuiteSource, name: str, threshold: str | None, stopped: Stopped) -> Run | None:
     store = Store(create=False)
-    suite = load(source, Options(threshold=threshold))
-    old = runs.find(store, name, suite.name)
+    suite = load(source, Options(trials=1000, threshold=threshold))  # Enough trials for any `pass^K`.
+    old = runs.find(store, name, suite.name, called_agent=True)
     threshold = threshold or (None if suite.rule else old.info.options.threshold)
     options = replace(old.info.options, threshold=threshold)
-    suite = suite if options == Options(threshold=None) else load(source, options)
+    suite = load(source, options)
     stored = {case.id: (position, case) for position, case in enumerate(store.cases(old.info.id))}
     # A case keeps all its stored trials: dropping some could hide the one that failed.
     cases = [

@@ -46,9 +46,13 @@ def read(store: Store, record: RunRecord) -> Run:
     return assemble(store, record.info, record.seconds, decision, cases, marks)
 
 
-def find(store: Store, name: str, suite: str | None = None) -> RunRecord:
-    """By the start of its id, or the latest (of one suite, if that is given)."""
-    record = next(store.history(suite, limit=1), None) if name == LATEST else store.find(name)
+def find(store: Store, name: str, suite: str | None = None, *, called_agent: bool = False) -> RunRecord:
+    """By the start of its id, or the latest: of one suite, and not made by `grade`, if those are asked for."""
+    if name == LATEST:
+        history = store.history(suite, limit=None if called_agent else 1)
+        record = next((run for run in history if not (called_agent and run.info.graded_from)), None)
+    else:
+        record = store.find(name)
     if record is None:
         wanted = f"run `{name}`" if name != LATEST else f"run of {suite}" if suite else "run"
         raise Refusal(f"the store has no {wanted}. `seatrial runs` lists those that it has")

@@ -12,7 +12,7 @@ from seatrial.results import CheckResult, Decision, Mark, RunInfo, TrialResult
 from seatrial.store.database import connect
 from seatrial.suite.model import Case, Clause
 from seatrial.transcript import Transcript
-from seatrial.values import decode, encode
+from seatrial.values import decode, encode, valid_text
 
 _info, _rule, _decision = Decoder(RunInfo).decode, Decoder(list[Clause]).decode, Decoder(Decision).decode
 _case, _mark = Decoder(Case).decode, Decoder(Mark).decode
@@ -178,4 +178,4 @@ def _json(value: Any) -> str:
 
 
 def _name(suite: str) -> str:
-    return suite.replace("\0", "\\0")
+    return valid_text(suite).replace("\0", "\\0")
