@@ -4,6 +4,7 @@ import ast
 import json
 import os
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 
 from seatrial.errors import Refusal
@@ -21,19 +22,22 @@ def start_project(agent: str | None) -> list[str]:
         raise Refusal(f"{_SUITE} is already there. Run it with `seatrial run`, or move it to start again")
     if agent and ":" not in agent:
         raise Refusal(f"--agent: found `{agent}`, expected `file.py:function` or `package.module:function`")
+    if agent and (file := agent.rpartition(":")[0]).endswith(".py") and not Path(file).is_file():
+        raise Refusal(f"--agent: there is no file {file}. Give its path from this folder")
     agent = agent or next(_agents_here(), None)
     files: dict[Path, str] = {}
     if agent:
         advice = f"The suite points at {agent}. Its five cases are examples: rewrite them for your agent."
     else:
-        sample = Path("sample_agent.py" if Path("agent.py").exists() else "agent.py")
+        names = (Path(f"{'sample_' * taken}agent.py") for taken in count())
+        sample = next(path for path in names if not os.path.lexists(path))
         files[sample], agent = (_FILES / "agent.py").read_text(), f"{sample}:run"
         advice = f"{sample} is a scripted sample. Replace it with your agent, and the five cases with yours."
     target, _, name = agent.rpartition(":")
     reference = f"{os.path.relpath(target, _SUITE.parent)}:{name}" if target.endswith(".py") else agent
     files[_SUITE] = (_FILES / "suite.yaml").read_text().replace("AGENT", json.dumps(reference))
     files[_SCHEMA] = json.dumps(json_schema(), separators=(",", ":")) + "\n"
-    new = [path for path in files if not path.exists()]
+    new = [path for path in files if not os.path.lexists(path)]
     try:
         for path in new:
             path.parent.mkdir(exist_ok=True)
