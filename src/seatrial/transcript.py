@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from seatrial.errors import CannotEvaluate
 from seatrial.values import brief, clip
@@ -46,12 +47,24 @@ class Message(Struct, frozen=True, omit_defaults=True):
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
-    """Tokens, and their cost in US dollars. None is unknown, not zero."""
+    """Tokens, and their cost in US dollars. None is unknown, not zero.
+
+    Whatever the provider, the input includes the cached tokens, and the output includes the reasoning.
+    """
 
     input_tokens: int | None = None
     output_tokens: int | None = None
     total_tokens: int | None = None
     cost: float | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+
+    def __add__(self, other: "Usage") -> "Usage":
+        """A sum with an unknown part is unknown. The three details are only ever left out when they are none."""
+        pairs = list(zip(astuple(self), astuple(other), strict=True))
+        totals = [None if a is None or b is None else a + b for a, b in pairs[:4]]
+        return Usage(*totals, *[b if a is None else a + (b or 0) for a, b in pairs[4:]])
 
 
 class Transcript(Struct, frozen=True, omit_defaults=True):
