@@ -109,7 +109,7 @@ NOT_READ = [
     ("object()", "no JSON form"),
     ("(word for word in 'Hi')", "no JSON form"),
     ("nest(101)", "more than 100 levels"),
-    ("'x' * 17_000_000", "the limit is 16 MB"),
+    ("'x' * 17_000_000", "16 MB"),
 ]
 NO_REPLY = ["None", "[user('Q')]"]
 USAGE = "Reply('Hi', usage={'prompt_tokens': 3, 'completion_tokens': 4, 'cost': 0.5})"

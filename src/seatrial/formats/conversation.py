@@ -19,18 +19,32 @@ class UnknownShape(Exception):
 
 
 class Conversation:
-    def __init__(self) -> None:
+    def __init__(self, *, partial: bool = False) -> None:
+        """A `partial` one may lack its start, so results of calls that it lacks are kept in `loose`."""
         self.messages: list[Message] = []
         self.calls: list[Call] = []
         self.step = 0
+        self.loose: list[tuple[str | None, Any, str | None]] | None = [] if partial else None
+        self.speaking = False
 
     def hear(self, role: Role, text: str) -> None:
+        self.speaking = False
         self.messages.append(Message(role, text))
 
     def say(self, text: str, thinking: str = "") -> None:
         """A model turn. The calls that follow are its batch."""
         self.step += 1
         self.messages.append(Message("assistant", text, thinking, self.step))
+        self.speaking = True
+
+    def add(self, text: str = "", thinking: str = "") -> None:
+        """A piece of a model turn. It starts a new turn once a result or another message has ended the last."""
+        if not self.speaking:
+            self.say("")
+        inline, text = split_thinking(text)
+        last = self.messages[-1]
+        thoughts = "\n".join(filter(None, (last.thinking, thinking, inline)))
+        self.messages[-1] = replace(last, text=last.text + text, thinking=thoughts)
 
     def call(self, name: Any, args: Any, call_id: Any = None, agent: str | None = None) -> None:
         if not isinstance(name, str) or not name:
@@ -41,6 +55,7 @@ class Conversation:
 
     def answer(self, result: Any, call_id: Any = None, name: Any = None, error: str | None = None) -> None:
         """Real transcripts repeat ids, so a result goes to the latest batch that awaits one with its id."""
+        self.speaking = False
         waiting = [(i, call) for i, call in enumerate(self.calls) if call.returned_at is None]
         by_id = [(i, call) for i, call in waiting if call_id is not None and call.id == str(call_id)]
         by_name = [(i, call) for i, call in waiting if None in (call.id, call_id) and name in (None, call.name)]
@@ -48,7 +63,9 @@ class Conversation:
             index, call = next(item for item in found if item[1].step == found[-1][1].step)
             self.calls[index] = replace(call, result=result, error=error, returned_at=self.step)
         elif call_id is None or not any(call.id == str(call_id) and name in (None, call.name) for call in self.calls):
-            raise UnknownShape("a tool result answers a call that is not among the messages")
+            if self.loose is None:
+                raise UnknownShape("a tool result answers a call that is not among the messages")
+            self.loose.append((None if call_id is None else str(call_id), result, error))
 
     @property
     def output(self) -> str:
