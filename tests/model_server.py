@@ -10,6 +10,7 @@ keeps no state and any number of conversations may be in flight.
 
 import json
 import threading
+import uuid
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -161,6 +162,11 @@ def _error(status, message):
     return {"type": "error", "error": {"type": kinds.get(status, "api_error"), "message": message}}
 
 
+def _id(prefix):
+    """LangGraph takes a message with an earlier one's id for its replacement."""
+    return prefix + uuid.uuid4().hex
+
+
 def _text(args):
     return args if isinstance(args, str) else json.dumps(args)
 
@@ -170,7 +176,7 @@ def _halves(text):
 
 
 def _chat(body, turn, calls):
-    head = {"id": "chatcmpl-1", "created": 1, "model": body.get("model")}
+    head = {"id": _id("chatcmpl-"), "created": 1, "model": body.get("model")}
     message = {"role": "assistant", "content": turn.text or None}
     deltas = [{"role": "assistant"}]
     if turn.thinking:
@@ -200,7 +206,7 @@ def _chat(body, turn, calls):
 
 
 def _responses(body, turn, calls):
-    whole = {"id": "resp_1", "object": "response", "created_at": 1, "model": body.get("model"), "output": []}
+    whole = {"id": _id("resp_"), "object": "response", "created_at": 1, "model": body.get("model"), "output": []}
     whole |= {"status": "in_progress", "parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
     events, items = [{"type": "response.created", "response": whole}], []
 
@@ -212,11 +218,11 @@ def _responses(body, turn, calls):
         items.append(item)
 
     if turn.thinking:
-        add({"type": "reasoning", "id": "rs_1", "summary": [{"type": "summary_text", "text": turn.thinking}]}, {})
+        add({"type": "reasoning", "id": _id("rs_"), "summary": [{"type": "summary_text", "text": turn.thinking}]}, {})
     if turn.text:
         part, at = {"type": "output_text", "text": turn.text, "annotations": []}, {"content_index": 0}
         add(
-            {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": [part]},
+            {"type": "message", "id": _id("msg_"), "role": "assistant", "status": "completed", "content": [part]},
             {"content": [], "status": "in_progress"},
             ("content_part.added", {**at, "part": part | {"text": ""}}),
             *[("output_text.delta", {**at, "delta": half, "logprobs": []}) for half in _halves(turn.text)],
@@ -246,7 +252,7 @@ def _responses(body, turn, calls):
 
 def _anthropic(body, turn, calls):
     sent, received = turn.usage or (0, 0)
-    start = {"id": "msg_1", "type": "message", "role": "assistant", "model": body.get("model"), "content": []}
+    start = {"id": _id("msg_"), "type": "message", "role": "assistant", "model": body.get("model"), "content": []}
     start |= {"stop_reason": None, "stop_sequence": None, "usage": {"input_tokens": sent, "output_tokens": 1}}
     events, blocks = [{"type": "message_start", "message": start}], []
 

@@ -4,6 +4,8 @@ The outermost run's calls are passed too, with no agent's name. They put a sub-a
 one from being taken for the same call of its caller's, and show a run whose result the agent did not return.
 """
 
+import math
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -17,12 +19,13 @@ from seatrial.world.scene import Stage
 UNNAMED = "a sub-agent"
 
 RUNNING: ContextVar["Ledger | None"] = ContextVar("ledger", default=None)
+_LOCK = threading.Lock()  # The calls of one batch may run in several threads.
 
 
 class Ledger:
     def __init__(self, stage: Stage, nested: bool = False) -> None:
         self._stage = stage
-        self._entries: list[tuple[int, Call]] = []
+        self._entries: list[Call] = []
         self.caller = RUNNING.get()
         self.nested = nested or self.caller is not None
 
@@ -34,14 +37,19 @@ class Ledger:
         if not calls or (scene := self._stage.owner()) is None:
             return
         listed = scene.nested_calls
-        for number, call in enumerate(calls):
-            if number == len(self._entries):
-                entry = replace(call, step=len(listed) + 1, returned_at=None)
-                listed.append(entry)
-                self._entries.append((len(listed) - 1, entry))
-        for call, (place, entry) in zip(calls, self._entries, strict=False):
-            if call.returned_at is not None and place < len(listed) and listed[place] is entry:
-                listed[place] = replace(call, step=entry.step, returned_at=len(listed))
+        with _LOCK:
+            for call in calls[len(self._entries) :]:
+                self._settle(calls, listed, before=call.step)
+                listed.append(replace(call, step=len(listed) + 1, returned_at=None))
+                self._entries.append(listed[-1])
+            self._settle(calls, listed, before=math.inf)
+
+    def _settle(self, calls: Sequence[Call], listed: list[Call], before: float) -> None:
+        """An entry that is no longer in its place was settled already, or belongs to an earlier turn."""
+        for call, entry in zip(calls, self._entries, strict=False):
+            is_open = entry.step <= len(listed) and listed[entry.step - 1] is entry
+            if is_open and call.returned_at is not None and call.returned_at < before:
+                listed[entry.step - 1] = replace(call, step=entry.step, returned_at=len(listed))
 
     def spend(self, usage: Usage) -> None:
         if self.nested and (scene := self._stage.owner()):

@@ -80,8 +80,15 @@ def _hooks(sdk: Any, theirs: Any, ledger: Ledger) -> Any:
             returned(result, getattr(context, "tool_call_id", ""))
         await theirs.on_tool_end(context, agent, tool, result)
 
+    async def on_handoff(context: Any, from_agent: Any, to_agent: Any) -> None:
+        with ledger.guarded():
+            # The tools of its batch have ended by now.
+            for call in [call for call in conversation.calls if call.returned_at is None][-1:]:
+                returned({"assistant": to_agent.name}, call.id)
+        await theirs.on_handoff(context, from_agent, to_agent)
+
     vars(ours).update({name: getattr(theirs, name) for name in dir(ours) if name.startswith("on_")})
-    vars(ours).update(on_llm_end=on_llm_end, on_tool_end=on_tool_end)
+    vars(ours).update(on_llm_end=on_llm_end, on_tool_end=on_tool_end, on_handoff=on_handoff)
     return ours
 
 
