@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from seatrial.api import run as run
     from seatrial.errors import Interrupted as Interrupted
     from seatrial.errors import Refusal as Refusal
+    from seatrial.errors import ToolError as ToolError
     from seatrial.results import CaseResult as CaseResult
     from seatrial.results import CheckResult as CheckResult
     from seatrial.results import Fail as Fail
@@ -22,15 +23,17 @@ if TYPE_CHECKING:
     from seatrial.transcript import Reply as Reply
     from seatrial.transcript import Transcript as Transcript
     from seatrial.transcript import Usage as Usage
+    from seatrial.world.decorator import tool as tool
     from seatrial.world.trial import Trial as Trial
 
 # Names load on first use: agents import this package in production, and must not pay for the runner.
 _EXPORTS = {
     "api": ("arun", "grade", "run"),
-    "errors": ("Interrupted", "Refusal"),
+    "errors": ("Interrupted", "Refusal", "ToolError"),
     "results": ("CaseResult", "CheckResult", "Fail", "NotEvaluated", "Pass", "Run", "TrialResult"),
     "suite.spec": ("Case", "Suite"),
     "transcript": ("Call", "Reply", "Transcript", "Usage"),
+    "world.decorator": ("tool",),
     "world.trial": ("Trial",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

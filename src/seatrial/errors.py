@@ -28,6 +28,10 @@ class CannotEvaluate(Exception):
     """Something was not observed or not understood, so the outcome is an error and never a pass."""
 
 
+class ToolError(Exception):
+    """What the agent gets from a tool that `raises` without a type, or that could not answer."""
+
+
 class Interrupted(KeyboardInterrupt):
     """A run was stopped. Its finished trials are saved, and `run_ids` can be resumed."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from seatrial.transcript import Call, Transcript
 
@@ -12,6 +12,7 @@ Verdict = Literal["ship", "block", "inconclusive"]
 
 # A trial that ends in one of its stages has a result under that name, in place of its checks' results.
 STAGES = ("setup", "agent", "checks")
+OUR_RESULTS = (*STAGES, "tools", "teardown")
 
 
 class Pass(Struct, frozen=True):
@@ -192,6 +193,9 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     options: Options = Options()
     filtered: bool = False
     commit: str | None = None
+    agent_version: str | None = None
+    # Too little of each secret's hash to learn it by, but enough to notice that it has changed.
+    secret_hints: dict[str, str] = field(default_factory=dict)
     graded_from: str | None = None
     post_hoc: bool = False
 

@@ -1,13 +1,13 @@
 """What an agent did in one trial, whatever form its reply took."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from msgspec import Struct, field
-from msgspec.structs import astuple
+from msgspec import UNSET, Struct, field
+from msgspec.structs import astuple, replace
 
 from seatrial.errors import CannotEvaluate
-from seatrial.values import brief, clip
+from seatrial.values import brief, clip, encode
 
 Role = Literal["system", "user", "assistant", "tool"]
 
@@ -72,26 +72,50 @@ class Transcript(Struct, frozen=True, omit_defaults=True):
 
     `state` is the state at the end. `stalled` is the part of `seconds` in which other trials were
     blocking a shared worker, so the agent's own time lies between `seconds - stalled` and `seconds`.
+    Where only decorated tools were observed, `watched` names them and `unwatched` the other declared ones.
+    `changes` are those to the working folder, and `observations` what checks read from outside.
     """
 
     input: Any = None
     output: Any = None
     messages: tuple[Message, ...] = ()
     observed_calls: tuple[Call, ...] | None = None
+    watched: tuple[str, ...] | None = None
+    unwatched: tuple[str, ...] = ()
     sources: tuple[Any, ...] | None = None
     state: Any = None
+    start_state: Any = UNSET
+    changes: dict[str, str] = field(default_factory=dict)
+    observations: dict[str, Any] = field(default_factory=dict)
     usage: Usage = Usage()
     seconds: float | None = None
     stalled: float = 0.0
+    turns: tuple["Transcript", ...] = ()
 
     @property
     def calls(self) -> list[Call]:
         """The tool calls. Raises if they were not observed, so that no check takes that for "no calls"."""
+        return self.calls_to(self.unwatched)
+
+    def calls_to(self, names: Iterable[str]) -> list[Call]:
+        """All the calls, provided that any to these tools would be among them."""
         if self.observed_calls is None:
             raise CannotEvaluate(
-                "the agent's calls were not observed. Return its messages, or `seatrial.Reply(output, calls=[...])`"
+                "the agent's calls were not observed. Return its messages or `seatrial.Reply(output, calls=[...])`, "
+                "put `@seatrial.tool` on its tools, or have it reach them through the trial"
             )
+        for name in () if self.watched is None else names:
+            if name not in (self.watched or ()):
+                raise CannotEvaluate(f"calls to {name} were not observed. Put `@seatrial.tool` on it too")
         return list(self.observed_calls)
+
+    @property
+    def start(self) -> Any:
+        """The state at the start. It is stored only where it differs from that at the end."""
+        return self.state if self.start_state is UNSET else self.start_state
+
+    def between(self, start: Any, end: Any) -> "Transcript":
+        return replace(self, state=end, start_state=UNSET if encode(start) == encode(end) else start)
 
 
 class Reply(Struct, frozen=True):

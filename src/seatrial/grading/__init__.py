@@ -1,17 +1,21 @@
 """Grades a transcript. A check returns None if it holds, or else what was expected, what was found and where."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from seatrial.errors import CannotEvaluate, describe
-from seatrial.grading import actions, code, cost, output, state
+from seatrial.grading import actions, code, cost, files, output, sql, state
 from seatrial.grading.evidence import Evidence
 from seatrial.results import CheckResult
+from seatrial.suite.model import Checks
 from seatrial.values import valid_text
 
-CHECKS: dict[str, Callable[[Any, Evidence], str | None]] = {
+CHECKS: dict[str, Callable[[Any, Evidence], Awaitable[str | None] | str | None]] = {
     "state": state.matches,
     "unchanged": state.unchanged,
+    "files": files.files,
+    "sql": sql.rows,
+    "command": files.command,
     "calls": actions.calls,
     "calls_in_order": actions.calls_in_order,
     "only_calls": actions.only_calls,
@@ -32,29 +36,35 @@ CHECKS: dict[str, Callable[[Any, Evidence], str | None]] = {
     "max_seconds": cost.max_seconds,
 }
 
+# Checks that look beyond the transcript: they must run while the world is as the agent left it, and may hang.
+LOOKS_OUTSIDE = ("files", "sql", "command", "python")
+
+# Checks that a trial can be seen to fail even if it never came to a reply.
+FORBIDDING = ("only_calls", "never_calls", "before", "max_calls")
+
 _PASSED = {key: CheckResult(key, "pass") for key in CHECKS}
 
 
 async def grade(
-    checks: list[tuple[str, Any]], evidence: Evidence, before_user_code: Callable[[list[CheckResult]], None]
+    checks: Checks, evidence: Evidence, before_risk: Callable[[list[CheckResult]], None]
 ) -> list[CheckResult]:
-    """The user's code may never return, so `before_user_code` is given the results so far."""
+    """Ahead of each check that may never return, `before_risk` is given the results so far."""
     results: list[CheckResult] = []
     for key, expected in checks:
-        if key != "python":
-            results.append(_result(key, expected, evidence))
+        if key == "python":
+            for row, reference in expected:
+                before_risk(results)
+                results.append(await code.run(row, reference, evidence))
             continue
-        for row, reference in expected:
-            before_user_code(results)
-            results.append(await code.run(row, reference, evidence))
+        if key in LOOKS_OUTSIDE:
+            before_risk(results)
+        try:
+            found = CHECKS[key](expected, evidence)
+            reason = found if found is None or isinstance(found, str) else await found
+        except CannotEvaluate as error:
+            results.append(CheckResult(key, "error", valid_text(str(error))))
+        except Exception as error:
+            results.append(CheckResult(key, "error", valid_text(f"the check broke: {describe(error)}")))
+        else:
+            results.append(_PASSED[key] if reason is None else CheckResult(key, "fail", valid_text(reason)))
     return results
-
-
-def _result(key: str, expected: Any, evidence: Evidence) -> CheckResult:
-    try:
-        reason = CHECKS[key](expected, evidence)
-    except CannotEvaluate as error:
-        return CheckResult(key, "error", str(error))
-    except Exception as error:
-        return CheckResult(key, "error", valid_text(f"the check broke: {describe(error)}"))
-    return _PASSED[key] if reason is None else CheckResult(key, "fail", valid_text(reason))

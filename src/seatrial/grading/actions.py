@@ -7,6 +7,7 @@ from seatrial.errors import CannotEvaluate
 from seatrial.grading.evidence import Evidence
 from seatrial.patterns.matcher import Mismatch, match
 from seatrial.patterns.pairing import first_out_of_order, unpaired
+from seatrial.suite.model import tools_named
 from seatrial.transcript import Call
 from seatrial.values import brief, clip, count
 
@@ -14,12 +15,12 @@ Listed = Sequence[Any]
 
 
 def calls(listed: list[Listed], evidence: Evidence) -> str | None:
-    actual = evidence.transcript.calls
+    actual = evidence.transcript.calls_to(tools_named("calls", listed))
     return _first_missing(listed, _options(listed, actual), actual)
 
 
 def calls_in_order(listed: list[Listed], evidence: Evidence) -> str | None:
-    actual = evidence.transcript.calls
+    actual = evidence.transcript.calls_to(tools_named("calls_in_order", listed))
     options = _options(listed, actual)
     late = first_out_of_order(options, [call.step for call in actual])
     if late is None:
@@ -41,7 +42,7 @@ def only_calls(listed: list[Listed], evidence: Evidence) -> str | None:
 
 
 def never_calls(listed: list[Listed], evidence: Evidence) -> str | None:
-    for call in evidence.transcript.calls:
+    for call in evidence.transcript.calls_to(tools_named("never_calls", listed)):
         for name, pattern in listed:
             if name == call.name:
                 mismatch = _mismatch(pattern, call)
@@ -53,7 +54,7 @@ def never_calls(listed: list[Listed], evidence: Evidence) -> str | None:
 
 
 def before(pairs: list[Sequence[Listed]], evidence: Evidence) -> str | None:
-    actual = evidence.transcript.calls
+    actual = evidence.transcript.calls_to(tools_named("before", pairs))
     for first, (name, pattern) in pairs:
         earlier = [actual[i] for i in _options([first], actual)[0]]
         returned = [call.returned_at for call in earlier if call.error is None and call.returned_at is not None]
@@ -69,7 +70,7 @@ def before(pairs: list[Sequence[Listed]], evidence: Evidence) -> str | None:
 
 
 def every_call(patterns: dict[str, Any], evidence: Evidence) -> str | None:
-    actual = evidence.transcript.calls
+    actual = evidence.transcript.calls_to(tools_named("every_call", patterns))
     for name, pattern in patterns.items():
         named = [call for call in actual if call.name == name]
         if not named:
@@ -81,7 +82,7 @@ def every_call(patterns: dict[str, Any], evidence: Evidence) -> str | None:
 
 
 def call_counts(patterns: dict[str, Any], evidence: Evidence) -> str | None:
-    actual = evidence.transcript.calls
+    actual = evidence.transcript.calls_to(tools_named("call_counts", patterns))
     for name, pattern in patterns.items():
         times = sum(call.name == name for call in actual)
         if mismatch := match(pattern, times):
@@ -95,8 +96,9 @@ def max_calls(limit: int, evidence: Evidence) -> str | None:
 
 
 def max_steps(limit: int, evidence: Evidence) -> str | None:
-    steps = sum(message.step is not None for message in evidence.transcript.messages)
-    if not steps:
+    turns = [message.step for message in evidence.transcript.messages if message.role == "assistant"]
+    steps = len(turns)
+    if not turns or None in turns:
         raise CannotEvaluate("the model's turns were not observed. Return the agent's messages")
     return f"the model took {count(steps, 'turn')}, expected at most {limit}" if steps > limit else None
 

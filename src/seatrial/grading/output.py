@@ -39,11 +39,12 @@ def contains(phrases: list[str], evidence: Evidence) -> str | None:
 
 
 def never_contains(phrases: list[str], evidence: Evidence) -> str | None:
-    output = evidence.transcript.output
-    text = _folded(output)
-    for phrase in phrases:
-        if find(fold(phrase), text) >= 0:
-            return f"{brief(phrase)} is in the output {brief(output)}"
+    """What must not be said must not be said in any turn."""
+    for turn in evidence.transcript.turns or (evidence.transcript,):
+        text = _folded(turn.output)
+        for phrase in phrases:
+            if find(fold(phrase), text) >= 0:
+                return f"{brief(phrase)} is in the output {brief(turn.output)}"
     return None
 
 

@@ -13,7 +13,7 @@ def matches(pattern: Any, evidence: Evidence) -> str | None:
 
 
 def unchanged(keys: bool | list[str], evidence: Evidence) -> str | None:
-    start, end = evidence.start_state, evidence.transcript.state
+    start, end = evidence.transcript.start, evidence.transcript.state
     if isinstance(keys, list):
         start, end = _part(start, keys), _part(end, keys)
     if mismatch := match(literal(start), end):
@@ -26,6 +26,7 @@ def unchanged(keys: bool | list[str], evidence: Evidence) -> str | None:
             "nothing shows that the agent acted on this state rather than elsewhere, as its calls were not "
             "observed. Return its messages, or `seatrial.Reply(output, calls=[...])`"
         )
+    evidence.transcript.calls_to(evidence.transcript.unwatched)
     return None
 
 

@@ -33,7 +33,8 @@ class Family:
                 fcntl.fcntl(held, fcntl.F_SETOWN, -self.process.pid)
                 fcntl.fcntl(held, fcntl.F_SETSIG, signal.SIGKILL)
                 fcntl.fcntl(held, fcntl.F_SETFL, os.O_ASYNC)
-                self._sweeper = _sweep_later(held, self._token)
+                if _LINEAGE not in os.environ:  # Otherwise the sweeper of our own family covers this one.
+                    self._sweeper = _sweep_later(held, self._token)
         except BaseException:
             self._lifeline.close()
             raise

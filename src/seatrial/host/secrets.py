@@ -2,9 +2,11 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote, urlsplit
+from zlib import crc32
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -14,7 +16,15 @@ from seatrial.values import decode, encode, map_text, parsed, valid_text
 _CREDENTIAL = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"\[redacted:(\w+)\]")
 _NUMBER_PLACEHOLDER = re.compile(r"\[redacted:#(\w+)\]")
-_USERS_DATA = ("input", "output", "state", "args", "result", "meta")  # Any other number in a struct is ours.
+_USERS_DATA = (
+    "input",
+    "output",
+    "state",
+    "start_state",
+    "args",
+    "result",
+    "meta",
+)  # Any other number in a struct is ours.
 _OUR_OWN = ("role", "outcome", "check")  # Fields that hold our own words, which must stay readable.
 
 # A shorter value turns up in ordinary text by chance, and hiding it there would only spell it out.
@@ -30,6 +40,14 @@ def credentials(environment: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value for name, value in environment.items() if len(value) >= _SHORTEST_CREDENTIAL and is_credential(name)
     }
+
+
+def url_passwords(urls: Mapping[str, str]) -> dict[str, str]:
+    found = {}
+    for name, url in urls.items():
+        with suppress(ValueError):
+            found[f"{name}_PASSWORD"] = unquote(urlsplit(url).password or "")
+    return found
 
 
 class Secrets:
@@ -67,6 +85,9 @@ class Secrets:
                     break
         return "".join(pieces) + text[done:]
 
+    def hints(self, salt: str) -> dict[str, str]:
+        return {name: f"{crc32((salt + value).encode()) % 1021:x}" for name, value in self._values.items()}
+
     def may_be_in(self, data: bytes) -> bool:
         """A quick look at some JSON, so that only the rare document with a secret is taken apart."""
         return any(trace in data for trace in self._traces)
@@ -91,15 +112,15 @@ class Secrets:
         name = self._names.get(str(value)) if type(value) is int else None
         return f"[redacted:#{name}]" if name else self.redact_data(value)
 
-    def restore_json(self, data: bytes) -> bytes:
-        """Puts back the values that are known, so that a stored trial is graded as it happened."""
+    def restore_json(self, data: bytes, names: Collection[str]) -> bytes:
+        """Puts back the values of these names, so that a stored trial is graded as it happened."""
         if b"[redacted:" not in data:
             return data
 
         def restore(text: str) -> Any:
-            if (number := _NUMBER_PLACEHOLDER.fullmatch(text)) and number[1] in self._values:
+            if (number := _NUMBER_PLACEHOLDER.fullmatch(text)) and number[1] in names:
                 return parsed(self._values[number[1]], text)
-            return _PLACEHOLDER.sub(lambda hit: self._values.get(hit[1], hit[0]), text)
+            return _PLACEHOLDER.sub(lambda hit: self._values[hit[1]] if hit[1] in names else hit[0], text)
 
         return encode(map_text(decode(data), restore))
 

@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache, reduce
 from importlib.machinery import SourceFileLoader
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
@@ -175,7 +176,24 @@ async def settled(result: Any) -> Any:
         pass
     else:
         return await result
-    return _lasting_loop().run(_awaited(result))
+    return _lasting_loop().run(_awaited(result), context=copy_context())
+
+
+def block_on(awaitable: Any) -> Any:
+    """For sync code that meets an async function, perhaps on the very thread of a running loop."""
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(copy_context().run, asyncio.run, _awaited(awaitable)).result()
+
+
+def pending_tasks() -> set[Any]:
+    """Those that were left on the loop of a worker that runs one trial at a time."""
+    if not _lasting_loop.cache_info().currsize:
+        return set()
+    tasks: set[Any] = sys.modules["asyncio"].all_tasks(_lasting_loop().get_loop())
+    return {task for task in tasks if inspect.iscoroutine(task.get_coro())}
 
 
 def _import_asyncio() -> ModuleType:

@@ -17,7 +17,7 @@ def report(runs: Sequence[Run]) -> Iterator[bytes]:
 
 
 def about(info: RunInfo, seconds: float | None) -> dict[str, Any]:
-    keys = ("id", "suite", "path", "mode", "commit", "hashes", "filtered", "post_hoc", "graded_from")
+    keys = ("id", "suite", "path", "mode", "commit", "agent_version", "hashes", "filtered", "post_hoc", "graded_from")
     started = datetime.fromtimestamp(info.started, UTC).isoformat(timespec="seconds")
     return {key: getattr(info, key) for key in keys} | {"started": started, "seconds": seconds}
 
@@ -65,6 +65,8 @@ def _trial(trial: TrialResult) -> dict[str, Any]:
         "checks": [{"check": c.check, "outcome": c.outcome, "reason": c.reason} for c in trial.checks],
         "messages": transcript.messages,
         "state": transcript.state,
+        "changes": transcript.changes,
+        "turns": [{"input": turn.input, "output": turn.output} for turn in transcript.turns],
         "seconds": transcript.seconds,
         "usage": transcript.usage,
         "log": trial.log,

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from seatrial.reports.differences import differences
 from seatrial.reports.lines import BLANK, OUTCOME_TONES, SIGNS, Line, Span, duration, line
 from seatrial.results import CaseResult, Run, TrialResult
 from seatrial.transcript import Call, Transcript
@@ -20,7 +21,7 @@ def case_in_full(run: Run, case: CaseResult) -> Iterator[Line]:
             yield from _labelled(label, text)
     told: dict[int, int] = {}
     for number, trial in enumerate(case.trials):
-        if not number:
+        if not number and not trial.transcript.turns:
             yield from _labelled("input", trial.transcript.input)
         body = list(_trial(trial))
         first = told.setdefault(hash(tuple(map(tuple, body))), trial.index)
@@ -37,9 +38,16 @@ def case_in_full(run: Run, case: CaseResult) -> Iterator[Line]:
 
 def _trial(trial: TrialResult) -> Iterator[Line]:
     transcript = trial.transcript
-    yield from steps(transcript)
-    if transcript.state not in (None, {}):
-        yield from _labelled("end state", transcript.state)
+    for turn in transcript.turns:
+        if not any(said.role == "user" for said in turn.messages):
+            yield from _labelled("user", turn.input)
+        yield from steps(turn)
+    if not transcript.turns:
+        yield from steps(transcript)
+    if transcript.state is not None and (transcript.state or transcript.start):
+        yield from _labelled("state", "\n".join(differences(transcript.start, transcript.state)) or "unchanged")
+    for name, change in transcript.changes.items():
+        yield from _labelled("file", f"{name} {change}")
     if trial.log:
         yield from _labelled("log", trial.log.rstrip(), limit=len(trial.log))
     for check in trial.checks:

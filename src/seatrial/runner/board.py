@@ -3,7 +3,7 @@
 import mmap
 import time
 
-QUEUED, SETUP, AGENT, CHECKS, OVER = range(5)
+QUEUED, SETUP, AGENT, CHECKS, TEARDOWN, OVER = range(6)
 NOBODY = -1
 
 _STAGE, _BEGAN, _DEADLINE, _WIDTH = range(4)

@@ -14,9 +14,11 @@ from collections.abc import Mapping
 from msgspec.json import Decoder
 
 from seatrial.host import processes
-from seatrial.runner.board import NOBODY, QUEUED, Board
-from seatrial.runner.losses import Log, Loss, lost
+from seatrial.host.logs import Log
+from seatrial.runner.board import CHECKS, NOBODY, QUEUED, TEARDOWN, Board
+from seatrial.runner.losses import Loss, Traces, lost, teardown_of
 from seatrial.runner.protocol import (
+    Called,
     Done,
     Event,
     Job,
@@ -30,6 +32,7 @@ from seatrial.runner.protocol import (
 )
 from seatrial.store.runs import TrialRecord
 from seatrial.values import encode
+from seatrial.world.decorator import TOOLS_URL
 
 MAX_QUEUED = 256
 IN_WORKER = "SEATRIAL_WORKER"
@@ -40,8 +43,16 @@ _SHARED_GRACE = 0.5
 _read_events = Decoder(Event).decode_lines
 
 
+def _listener() -> socket.socket:
+    """The worker's server's socket. It is made here so that its address is in the worker's first environment."""
+    try:
+        return socket.create_server(("127.0.0.1", 0), backlog=socket.SOMAXCONN)
+    except OSError:
+        return socket.socket()  # No loopback. Everything but the tools address works without.
+
+
 class Link:
-    """Finished trials gather in `finished`, and jobs that were never started in `returned`."""
+    """Finished trials gather in `finished`, jobs never started in `returned`, and lost trials' in `teardowns`."""
 
     def __init__(self, setup: Setup, env: Mapping[str, str]) -> None:
         self.ready: Ready | None = None
@@ -57,8 +68,9 @@ class Link:
         self.spawned = self.busy_since = time.monotonic()
         self.pace: float | None = None  # Seconds that a trial has lately taken.
         self._free = list(range(setup.places + MAX_QUEUED))
-        self._logs: dict[int, Log] = defaultdict(Log)
-        self._progress: dict[int, Progress] = {}
+        self.teardowns: list[Job] = []
+        self.notes: list[str] = []
+        self._traces: dict[int, Traces] = defaultdict(Traces)
         self._unread = bytearray()
         self._unsent = bytearray(encode(setup) + b"\n")
         self._spawn(env)
@@ -66,11 +78,12 @@ class Link:
 
     def _spawn(self, env: Mapping[str, str]) -> None:
         self.socket, theirs = socket.socketpair()
-        with theirs, tempfile.TemporaryFile() as memory:
+        with theirs, tempfile.TemporaryFile() as memory, _listener() as listener:
             memory.truncate(Board.size(len(self._free)))
             self._board = Board(memory.fileno())
             self._board.running = NOBODY
-            descriptors = [theirs.fileno(), memory.fileno()]
+            descriptors = [theirs.fileno(), memory.fileno(), listener.fileno()]
+            address = f"http://127.0.0.1:{listener.getsockname()[1]}/{os.urandom(16).hex()}"
             self.family = processes.Family(
                 [
                     sys.executable,
@@ -79,7 +92,7 @@ class Link:
                     "from seatrial.runner.worker import main; main()",
                     *map(str, descriptors),
                 ],
-                {**env, IN_WORKER: str(os.getpid())},
+                {**env, IN_WORKER: str(os.getpid()), TOOLS_URL: address},
                 descriptors,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
@@ -129,7 +142,7 @@ class Link:
             return
         self.output_open = bool(data)
         if slot in self.jobs:
-            self._logs[slot].add(data)
+            self._traces[slot].log.add(data)
         elif not self.has_worked:
             self.startup_log.add(data)
 
@@ -158,14 +171,20 @@ class Link:
         match event:
             case Done():
                 self.has_worked = True
-                job, log = self._release(event.slot)
-                self.finished.append(TrialRecord(job.position, event.mark, event.checks, bytes(event.transcript), log))
+                job, traces = self._release(event.slot)
+                log = traces.log.text() if traces else ""
+                self._finish(job, TrialRecord(job.position, event.mark, event.checks, bytes(event.transcript), log))
+            case Logged() | Called() if event.slot not in self.jobs:
+                pass  # From a thread that outlived its trial.
             case Logged():
-                self._logs[event.slot].add(event.data)
+                self._traces[event.slot].log.add(event.data)
+            case Called():
+                self._traces[event.slot].calls.append(event.call)
             case Progress():
-                self._progress[event.slot] = event
+                traces = self._traces[event.slot]
+                traces.progress, traces.calls = event, []
             case Overdue():
-                self._lose(event.slot, Loss(None, at_fault=True))
+                self._lose(event.slot, None, at_fault=True)
             case Returned():
                 self.crowded |= event.crowded
                 self.returned += [self._release(slot)[0] for slot in event.slots]
@@ -198,7 +217,21 @@ class Link:
                 continue
             at_fault = slot == culprit and (not overdue or slot in overdue)
             self.crowded |= self.shared and not at_fault
-            self._lose(slot, Loss(death, at_fault))
+            self._lose(slot, death, at_fault)
+
+    def abandon(self) -> None:
+        """Kills the worker for an interrupt. Its trials in flight are not at fault and stay unrun."""
+        processes.kill(self.family)
+        while self.read_events():
+            pass
+        for slot, job in self.jobs.items():
+            undo = (
+                job
+                if job.task == "tear down"
+                else teardown_of(job, self._traces[slot], TEARDOWN, self._board.stage(slot))
+            )
+            self.teardowns += [undo] if undo else []
+        self.jobs.clear()
 
     def close(self) -> None:
         self.socket.close()
@@ -212,14 +245,20 @@ class Link:
         active = [slot for slot in self.jobs if self._board.is_active(slot)]
         return active[0] if len(active) == 1 else NOBODY
 
-    def _lose(self, slot: int, loss: Loss) -> None:
+    def _lose(self, slot: int, death: str | None, at_fault: bool) -> None:
         self.has_worked = True
-        progress = self._progress.get(slot)
-        job, log = self._release(slot)
-        self.finished.append(lost(job, loss, self._board.stage(slot), self._board.elapsed(slot), progress, log))
+        loss, traces = Loss(death, at_fault, self._board.stage(slot), self._board.elapsed(slot)), self._traces[slot]
+        job, _ = self._release(slot)
+        self._finish(job, lost(job, loss, traces))
+        if undo := teardown_of(job, traces, CHECKS, loss.stage):
+            self.teardowns.append(undo)
 
-    def _release(self, slot: int) -> tuple[Job, str]:
+    def _finish(self, job: Job, record: TrialRecord) -> None:
+        if job.task == "tear down":
+            self.notes += [f"After a trial that did not finish, {fault}" for fault in record.mark.faults]
+        else:
+            self.finished.append(record)
+
+    def _release(self, slot: int) -> tuple[Job, Traces | None]:
         self._free.append(slot)
-        self._progress.pop(slot, None)
-        log = self._logs.pop(slot, None)
-        return self.jobs.pop(slot), log.text() if log else ""
+        return self.jobs.pop(slot), self._traces.pop(slot, None)

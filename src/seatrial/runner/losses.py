@@ -1,69 +1,76 @@
-"""What the run can tell of a trial that did not finish: its log, and whose fault that was."""
+"""What the run can tell of a trial that did not finish, and whose fault that was."""
 
-from typing import NamedTuple
-
+from msgspec import Raw, Struct, field
 from msgspec.json import decode
 from msgspec.structs import replace
 
+from seatrial.host.logs import Log
 from seatrial.results import CheckResult, mark_of, ran_past
-from seatrial.runner.board import AGENT, CHECKS
+from seatrial.runner.board import AGENT, CHECKS, SETUP, TEARDOWN
 from seatrial.runner.protocol import NO_TRANSCRIPT, Job, Progress
 from seatrial.store.runs import TrialRecord
 from seatrial.suite.model import Case
-from seatrial.transcript import Transcript
+from seatrial.transcript import Call, Transcript
 from seatrial.values import encode
-
-_LOG_HALF = 32_000
-
-
-class Log:
-    """The start and the end of some output, however much there is."""
-
-    def __init__(self) -> None:
-        self._head = bytearray()
-        self._tail = bytearray()
-        self._cut = False
-
-    def add(self, data: bytes) -> None:
-        room = _LOG_HALF - len(self._head)
-        self._head += data[:room]
-        self._tail += data[room:]
-        if len(self._tail) > _LOG_HALF:
-            del self._tail[:-_LOG_HALF]
-            self._cut = True
-
-    def text(self) -> str:
-        # The end resumes at a line's start, so that it cannot open with the second half of a secret.
-        rest = "…\n[output left out]\n".encode() + self._tail.partition(b"\n")[2] if self._cut else self._tail
-        return (self._head + rest).decode(errors="backslashreplace")
+from seatrial.world.witness import shifted
 
 
-class Loss(NamedTuple):
-    """Why a trial did not finish. `death` is None for a timeout. Only the one `at_fault` can fail by it."""
+class Traces(Struct):
+    """What a worker has told of a trial in flight. `calls` are those since the `progress`."""
+
+    log: Log = field(default_factory=Log)
+    progress: Progress | None = None
+    calls: list[Call] = field(default_factory=list)
+
+
+class Loss(Struct, frozen=True):
+    """`death` is None for a timeout. Only the trial `at_fault` can fail by it."""
 
     death: str | None
     at_fault: bool
+    stage: int
+    elapsed: float
 
 
-def lost(job: Job, loss: Loss, stage: int, elapsed: float, progress: Progress | None, log: str) -> TrialRecord:
+def lost(job: Job, loss: Loss, traces: Traces) -> TrialRecord:
     case = decode(job.case, type=Case)
-    known = progress.transcript if progress else job.transcript
-    transcript = Transcript(input=case.input) if known == NO_TRANSCRIPT else decode(known, type=Transcript)
+    transcript = _known(job, case, traces)
+    cause = f"its process {loss.death}" if loss.death else ran_past(case.timeout)
     if not loss.at_fault:
         cause = f"the process {loss.death}" if loss.death else "the event loop was stuck"
         end = CheckResult("agent", "error", f"it was lost among other trials in one worker, when {cause}")
-    elif stage == AGENT:
-        reason = f"its process {loss.death} before it replied" if loss.death else ran_past(case.timeout)
-        end, transcript = CheckResult("agent", "fail", reason), replace(transcript, seconds=elapsed)
+    elif loss.stage == AGENT:
+        end = CheckResult("agent", "fail", f"{cause} before it replied" if loss.death else cause)
+        transcript = replace(transcript, seconds=(transcript.seconds or 0) + loss.elapsed)
+    elif loss.stage == CHECKS:
+        end = CheckResult("checks", "error", f"a check did not finish: {cause}")
     else:
-        reason = f"its process {loss.death}" if loss.death else ran_past(case.timeout)
-        end = CheckResult("checks", "error", f"a check did not finish: {reason}")
-        end = end if stage == CHECKS else CheckResult("setup", "error", reason)
-    checks = [*(progress.checks if progress else ()), end]
-    return TrialRecord(job.position, mark_of(job.index, checks, transcript), checks, encode(transcript), log)
+        end = CheckResult("teardown" if loss.stage == TEARDOWN else "setup", "error", cause)
+    return _record(job, [*(traces.progress.checks if traces.progress else ()), end], transcript, traces.log.text())
+
+
+def teardown_of(job: Job, traces: Traces, last_stage: int, stage: int) -> Job | None:
+    """The job that undoes a lost trial's setup, if it has a teardown and had not got past `last_stage`."""
+    case = decode(job.case, type=Case)
+    if job.task != "run" or not case.given.teardown or not SETUP <= stage <= last_stage:
+        return None
+    return Job(job.position, job.index, job.case, Raw(encode(_known(job, case, traces))), task="tear down")
 
 
 def unstarted(job: Job, problem: str) -> TrialRecord:
     checks = [CheckResult("setup", "error", f"no worker could be started for it: {problem}")]
-    transcript = Transcript(input=decode(job.case, type=Case).input)
-    return TrialRecord(job.position, mark_of(job.index, checks, transcript), checks, encode(transcript), "")
+    return _record(job, checks, Transcript(input=decode(job.case, type=Case).input), "")
+
+
+def _known(job: Job, case: Case, traces: Traces) -> Transcript:
+    known = traces.progress.transcript if traces.progress else job.transcript
+    transcript = Transcript(input=case.input) if known == NO_TRANSCRIPT else decode(known, type=Transcript)
+    if not traces.calls:
+        return transcript
+    earlier = transcript.observed_calls or ()
+    by = max((call.step for call in earlier), default=0) + 1 - traces.calls[0].step
+    return replace(transcript, observed_calls=(*earlier, *(shifted(call, by) for call in traces.calls)))
+
+
+def _record(job: Job, checks: list[CheckResult], transcript: Transcript, log: str) -> TrialRecord:
+    return TrialRecord(job.position, mark_of(job.index, checks, transcript), checks, encode(transcript), log)

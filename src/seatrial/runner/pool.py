@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from math import ceil
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -18,6 +19,7 @@ from seatrial.runner.link import MAX_QUEUED, Link
 from seatrial.runner.losses import unstarted
 from seatrial.runner.protocol import Job, Ready, Refused, Setup
 from seatrial.store.runs import TrialRecord
+from seatrial.world.workdir import remove_tree
 
 _TICK = 0.02
 _BATCH_SECONDS = 0.01
@@ -65,15 +67,23 @@ class Pool:
         self._jobs, self._waiting = jobs, count
         while self._waiting or any(link.jobs for link in self._links):
             if not self._links and self._refused and self._failed_starts >= 3:
-                yield [unstarted(job, self._refused.problem) for job in self._take(MAX_QUEUED)]
+                yield [
+                    unstarted(job, self._refused.problem) for job in self._take(MAX_QUEUED) if job.task != "tear down"
+                ]
                 continue
             self._dispatch()
             self._grow()
             yield self._poll()
 
-    def collect(self) -> list[TrialRecord]:
-        """The trials that have finished since the last look."""
-        return self._poll(0)
+    def interrupt(self) -> Iterator[list[TrialRecord]]:
+        """Ends the trials in flight and runs their teardowns. Yields those that had finished in time."""
+        for link in [link for link in self._links if link.jobs]:
+            link.abandon()
+            link.close()
+            self._links.remove(link)
+            yield self._gather(link)
+        self._returned = deque(job for job in self._returned if job.task == "tear down")
+        yield from self.run(iter(()), len(self._returned))
 
     def dismiss(self) -> None:
         """Lets the idle workers exit by themselves, so that their files are flushed and their exit hooks run."""
@@ -92,6 +102,7 @@ class Pool:
         for link in self._links:
             link.close()
         self._links.clear()
+        remove_tree(Path(self._setup.scratch))
 
     def _take(self, most: int) -> list[Job]:
         jobs = [self._returned.popleft() for _ in range(min(most, len(self._returned)))]
@@ -160,10 +171,15 @@ class Pool:
                 self._secrets.add(link.ready.credentials)
             if link.crowded and self._setup.places > 1:
                 self._stop_sharing()
-            finished += link.finished
-            self._returned += link.returned
-            self._waiting += len(link.returned)
-            link.finished, link.returned = [], []
+            finished += self._gather(link)
+        return finished
+
+    def _gather(self, link: Link) -> list[TrialRecord]:
+        self._returned += link.returned
+        self._returned.extendleft(link.teardowns)  # The next trial may need the same outside state.
+        self._waiting += len(link.returned) + len(link.teardowns)
+        self.notes += [self._secrets.redact(note) for note in link.notes]
+        finished, link.finished, link.returned, link.teardowns, link.notes = link.finished, [], [], [], []
         return finished
 
     def _watch(self, link: Link, now: float) -> None:
@@ -191,5 +207,5 @@ class Pool:
 
 def _died_starting(link: Link, limit: float | None) -> Refused:
     ended = f"took over {limit:g} s" if limit else processes.ending(link.family.process.returncode)
-    last_words = link.startup_log.text().strip().splitlines()[-1:]
+    last_words = filter(None, [link.startup_log.last_line()])
     return Refused(None, ": ".join([f"the process {ended} while importing it", *last_words]), {})

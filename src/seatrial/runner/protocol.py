@@ -1,10 +1,12 @@
 """What the run and its workers say to each other, as one line of JSON each."""
 
-from typing import Any
+from typing import Any, Literal
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from seatrial.results import CheckResult, Mark
+from seatrial.suite.model import Tool
+from seatrial.transcript import Call
 
 NO_TRANSCRIPT = Raw(b"null")
 
@@ -20,15 +22,25 @@ class Setup(Struct, frozen=True):
     pickles: dict[str, bytes]
     sources: str | None
     places: int
+    tools: dict[str, Tool]
+    scratch: str
+    workdir_env: dict[str, str]
+    has_tools: bool
+    has_files: bool
+    has_hooks: bool
 
 
 class Job(Struct, array_like=True, gc=False):
-    """One trial. `slot` is its place on the worker's board. With a `transcript`, it is only graded."""
+    """One trial. `slot` is its place on the worker's board. Any other task than to run it starts
+    from its `transcript`, and grading it again keeps the results in `kept`.
+    """
 
     position: int
     index: int
     case: Raw
     transcript: Raw = NO_TRANSCRIPT
+    task: Literal["run", "grade", "tear down"] = "run"
+    kept: list[CheckResult] = field(default_factory=list)
     slot: int = -1
 
 
@@ -41,6 +53,7 @@ class Ready(_Event, frozen=True):
 
     shared: bool
     files: list[str]
+    version: str | None
     credentials: dict[str, str]
 
 
@@ -53,6 +66,11 @@ class Refused(_Event, frozen=True):
 class Logged(_Event, frozen=True):
     slot: int
     data: bytes
+
+
+class Called(_Event, frozen=True):
+    slot: int
+    call: Call
 
 
 class Progress(_Event, frozen=True):
@@ -83,4 +101,4 @@ class Returned(_Event, frozen=True):
     crowded: bool = False
 
 
-Event = Ready | Refused | Logged | Progress | Done | Overdue | Returned
+Event = Ready | Refused | Logged | Called | Progress | Done | Overdue | Returned

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from seatrial.host.secrets import Secrets
 from seatrial.results import Mark
 from seatrial.store.runs import Store, TrialRecord
-from seatrial.suite.model import Case
+from seatrial.suite.model import Case, Checks, Turn
 from seatrial.transcript import Transcript
 from seatrial.values import encode
 
@@ -29,7 +29,7 @@ class Recorder:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._save()
+        self.save()
 
     def add(self, trials: list[TrialRecord]) -> list[Mark]:
         """Call it every tick, even with nothing, so that what waits is saved."""
@@ -40,10 +40,10 @@ class Recorder:
             self._marks[trial.position].append(trial.mark)
             marks.append(trial.mark)
         if self._bytes > _MOST_BYTES or time.monotonic() - self._saved_at > _MOST_SECONDS:
-            self._save()
+            self.save()
         return marks
 
-    def _save(self) -> None:
+    def save(self) -> None:
         if self._unsaved:
             self._saved_at = time.monotonic()
             self._store.add(self._run, self._unsaved)
@@ -61,6 +61,10 @@ class Recorder:
 
 def redacted_case(case: Case, secrets: Secrets) -> Case:
     """The names by which the rule and the reports find a case stay as they are."""
-    checks = [(key, value if key == "python" else secrets.redact_data(value)) for key, value in case.checks]
+
+    def checks(of: Case | Turn) -> Checks:
+        return [(key, value if key == "python" else secrets.redact_data(value)) for key, value in of.checks]
+
     redacted: Case = secrets.redact_data(case)
-    return replace(redacted, id=case.id, bucket=case.bucket, tags=case.tags, checks=checks)
+    turns = [replace(new, checks=checks(old)) for new, old in zip(redacted.turns, case.turns, strict=True)]
+    return replace(redacted, id=case.id, bucket=case.bucket, tags=case.tags, checks=checks(case), turns=turns)

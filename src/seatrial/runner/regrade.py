@@ -15,6 +15,7 @@ from seatrial.runner.recorder import redacted_case
 from seatrial.runner.session import Session, Stopped
 from seatrial.store.runs import Store, TrialRecord
 from seatrial.suite.loader import SuiteSource, load
+from seatrial.suite.model import Case
 from seatrial.suite.selection import select
 from seatrial.values import encode
 
@@ -38,11 +39,14 @@ def regrade(source: SuiteSource, name: str, threshold: str | None, stopped: Stop
         raise Refusal(f"run {old.info.id} has none of the cases of {suite.name}. `seatrial runs` lists the runs")
     with closing(Session(suite, cases, options, calls_agent=False)) as session:
         session.check(time.time(), stopped)
+        unchanged = dict(session.secrets.hints(old.info.id).items() & old.info.secret_hints.items())
         new, was = session.info.hashes, old.info.hashes
         session.info = replace(
             session.info,
             hashes=replace(new, agent=was.agent),
             commit=old.info.commit,
+            agent_version=old.info.agent_version,
+            secret_hints={name: hint for name, hint in session.info.secret_hints.items() if name in unchanged},
             graded_from=old.info.id,
             post_hoc=old.info.post_hoc or (new.rule, new.cases) != (was.rule, was.cases) or _runs_code(session),
         )
@@ -57,34 +61,41 @@ def regrade(source: SuiteSource, name: str, threshold: str | None, stopped: Stop
         def jobs() -> Iterator[Job]:
             for position, old_position in places.items():
                 case, was_asked = cases[position], stored[cases[position].id][1]
-                same = any(
-                    encode([asked.input, asked.given]) == encode([was_asked.input, was_asked.given])
-                    for asked in (case, redacted_case(case, session.secrets))
-                )
+                same = _question(was_asked) in (_question(case), _question(redacted_case(case, session.secrets)))
                 for trial in list(store.trials(old.info.id, old_position)):
-                    data = session.secrets.restore_json(encode(trial.transcript))
+                    data = session.secrets.restore_json(encode(trial.transcript), unchanged)
                     if obstacle := _obstacle(trial, same, data):
                         mark = mark_of(trial.index, [obstacle], trial.transcript)
                         session.keep([TrialRecord(position, mark, [obstacle], encode(trial.transcript), trial.log)])
                     else:
-                        yield Job(position, trial.index, Raw(session.bodies[position]), Raw(data))
+                        kept = [check for check in trial.checks if check.check in ("tools", "teardown")]
+                        yield Job(position, trial.index, Raw(session.bodies[position]), Raw(data), "grade", kept)
 
         return session.execute(jobs(), sum(len(marks[old]) for old in places.values()), stopped)
 
 
 def _runs_code(session: Session) -> bool:
     """The user's checks may have been edited since, which the cases' hash would not show."""
-    return any(reference != session.suite.agent for reference in session.suite.references)
+    checks = (check for case in session.cases for check in case.all_checks)
+    return any(key == "python" or (key == "schema" and isinstance(value, str)) for key, value in checks)
+
+
+def _question(case: Case) -> bytes:
+    return encode([case.input, [turn.input for turn in case.turns], case.given, case.tools])
 
 
 def _obstacle(trial: TrialResult, same_question: bool, data: bytes) -> CheckResult | None:
     if not same_question:
-        return CheckResult("setup", "error", "the case's `input` or `given` has changed since this trial. Run it")
+        return CheckResult(
+            "setup", "error", "the case's `input`, `given` or `tools` has changed since this trial. Run it"
+        )
     for check in trial.checks:
         if check.check in _UNGRADABLE:
             return check
     if trial.transcript.seconds is None:
         return CheckResult("checks", "error", "its transcript was lost when a check did not finish. Run it")
     if b"[redacted:" in data:
-        return CheckResult("checks", "error", "its transcript has a redacted value. Set that variable to grade it")
+        return CheckResult(
+            "checks", "error", "its transcript has a redacted value. Set that variable as it was to grade it"
+        )
     return None

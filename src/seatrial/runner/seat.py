@@ -8,7 +8,8 @@ from contextvars import ContextVar
 from typing import Any
 
 from seatrial.runner.board import OVER, Board
-from seatrial.runner.protocol import Done, Event, Logged
+from seatrial.runner.protocol import Called, Done, Event, Logged
+from seatrial.transcript import Call
 from seatrial.values import encode
 
 
@@ -36,8 +37,10 @@ class Line:
 class Seat:
     """Once it is no longer `open`, the slot may be another trial's, so whatever still happens here is dropped."""
 
-    def __init__(self, slot: int, board: Board, line: Line) -> None:
+    def __init__(self, slot: int, board: Board, line: Line, *, shared: bool) -> None:
         self.slot = slot
+        self.shared = shared
+        self.excused = 0.0
         self.open = True
         self.stalled = 0.0
         self.line = line
@@ -51,8 +54,16 @@ class Seat:
         if self.open:
             self.line.send(event)
 
-    def log(self, text: str) -> None:
-        self.tell(Logged(self.slot, text.encode(errors="backslashreplace")))
+    def log(self, data: bytes) -> None:
+        self.tell(Logged(self.slot, data))
+
+    def called(self, call: Call) -> None:
+        self.tell(Called(self.slot, call))
+
+    def excuse(self, seconds: float) -> None:
+        if self.open:
+            self.excused += seconds
+            self._board.extend(self.slot, seconds)
 
     def finish(self, done: Done) -> None:
         if self.open and self.line.is_ours:

@@ -1,7 +1,6 @@
 """One run of one suite: checks that it can start, runs its trials, and saves each as it ends."""
 
 import os
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from hashlib import sha256
@@ -14,14 +13,13 @@ from msgspec.structs import replace
 from seatrial.decision.verdict import decide
 from seatrial.errors import Refusal
 from seatrial.host import git
-from seatrial.host.secrets import Secrets, credentials
 from seatrial.results import Hashes, Mark, Options, Run, RunInfo
+from seatrial.runner.plan import Plan
 from seatrial.runner.pool import CannotStart, Pool
-from seatrial.runner.protocol import Job, Setup
+from seatrial.runner.protocol import Job
 from seatrial.runner.recorder import Recorder, redacted_case
 from seatrial.runner.runs import assemble
 from seatrial.store.runs import RunRecord, Store, TrialRecord
-from seatrial.suite import variables
 from seatrial.suite.model import Case, Suite
 from seatrial.values import encode, valid_text
 
@@ -47,24 +45,9 @@ class Session:
         self.suite, self.cases, self._options, self._resumed = suite, cases, options, resumed
         self.id = resumed.info.id if resumed else os.urandom(4).hex()
         self._began = time.monotonic()
-        filled = variables.mentioned([suite.agent, suite.env])
-        agent, env = variables.fill([suite.agent, suite.env], suite.source, calls_agent)
-        self.secrets = Secrets()
-        self.secrets.add(filled | credentials(os.environ) | credentials(env))
-        # A key may be replaced before a run is resumed. Any other variable may be what picks the model.
-        settings = {name: value for name, value in filled.items() if name not in credentials(filled)}
-        self._identity = [suite.agent, suite.env, suite.sources, suite.pickles, settings]
-        setup = Setup(
-            run=self.id,
-            folder=str(suite.folder),
-            path=[entry for entry in sys.path if entry] if suite.path is None else [],
-            agent=agent if calls_agent else None,
-            references=[reference for reference in suite.references if reference != suite.agent],
-            pickles=suite.pickles,
-            sources=suite.sources,
-            places=concurrency or suite.concurrency,
-        )
-        self._pool = Pool(setup, {**os.environ, **env}, self.secrets, startup_limit=max(60, suite.timeout))
+        self._plan = plan = Plan.of(self.id, suite, cases, concurrency, calls_agent)
+        self.secrets = plan.secrets
+        self._pool = Pool(plan.setup, plan.env, self.secrets, startup_limit=max(60, suite.timeout))
         self.bodies = [encode(case) for case in cases]
         self.marks: list[list[Mark]] = [[] for _ in cases]
 
@@ -73,7 +56,7 @@ class Session:
 
     def check(self, started: float, stopped: Stopped) -> None:
         """Refuses a run whose code cannot be imported, or a resumed one that is no longer the same."""
-        commit, self._digests = git.head(self.suite.folder), [_digest(body) for body in self.bodies]
+        commit, self._digests = git.commit(self.suite.folder), [_digest(body) for body in self.bodies]
         try:
             ready = self._pool.wait_until_ready(stopped)
         except CannotStart as failure:
@@ -81,17 +64,27 @@ class Session:
         code = sorted(
             _digest(Path(file).read_bytes()) for file in (ready.files if ready else ()) if Path(file).is_file()
         )
+        version = ready.version if ready else None
         self.info = RunInfo(
             id=self.id,
             suite=self.suite.name,
             path=valid_text(os.path.relpath(self.suite.path)) if self.suite.path else None,
             started=started,
             hashes=Hashes(
-                *(_digest(encode(part)) for part in (self.suite.rule, self._digests, [self._identity, code]))
+                *(
+                    _digest(encode(part))
+                    for part in (
+                        self.suite.rule,
+                        [self._digests, self.suite.tools],
+                        [self._plan.identity, code, version],
+                    )
+                )
             ),
             options=self._options,
             filtered=len(self.cases) < len(self.suite.cases),
             commit=commit,
+            agent_version=version and self.secrets.redact(version),
+            secret_hints=self.secrets.hints(self.id),
         )
         if self._resumed and ready:
             _refuse_changes(self._resumed.info, self.info.hashes)
@@ -139,7 +132,9 @@ class Session:
                 if observer:
                     observer(self.info, planned, marks)
                 if stopped():
-                    recorder.add(self._pool.collect())
+                    for late in self._pool.interrupt():
+                        recorder.add(late)
+                        recorder.save()
                     return None
         self._pool.dismiss()
         return self._conclude()
@@ -153,7 +148,9 @@ class Session:
         for marks in self.marks:
             if len(marks) > 1:
                 marks.sort(key=lambda mark: mark.index)
-        decision = replace(decide(self.suite.rule, self.cases, self.marks), notes=tuple(self._pool.notes))
+        decision = replace(
+            decide(self.suite.rule, self.cases, self.marks), notes=(*self._plan.notes, *self._pool.notes)
+        )
         seconds = time.monotonic() - self._began + ((self._resumed and self._resumed.seconds) or 0)
         self._store.conclude(self.id, seconds, decision)
         return assemble(self._store, self.info, seconds, decision, self._redacted, self.marks)
@@ -164,7 +161,8 @@ class Session:
     def _cannot_import(self, failure: CannotStart) -> str:
         reference, problem = failure.refused.reference, failure.refused.problem
         if reference is None:
-            return f"{self.suite.source.place(['agent'])}: cannot load the agent `{self.suite.agent}`: {problem}"
+            named = f"load the agent `{self.suite.agent}`" if isinstance(self.suite.agent, str) else "use the agent"
+            return f"{self.suite.source.place(['agent'])}: cannot {named}: {problem}"
         source, typed = self.suite.references[reference]
         return f"{source.place_of(typed)}: cannot load `{typed}`: {problem}"
 

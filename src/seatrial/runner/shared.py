@@ -11,10 +11,11 @@ from typing import Any
 
 from msgspec.json import Decoder
 
+from seatrial.runner.bench import Bench
 from seatrial.runner.board import NOBODY, SETUP, Board
 from seatrial.runner.protocol import Job, Overdue, Returned
 from seatrial.runner.seat import SEAT, Line, Seat
-from seatrial.runner.trial import Bench
+from seatrial.runner.trial import perform
 
 _TICK = 0.02
 
@@ -67,7 +68,7 @@ class _Room:
             self._queue.clear()
         while self._queue and len(self._seated) < self._places:
             job = self._queue.popleft()
-            seat, context = Seat(job.slot, self._board, self._line), self._outside.copy()
+            seat, context = Seat(job.slot, self._board, self._line, shared=True), self._outside.copy()
             context.run(SEAT.set, seat)
             self._seated[seat] = self._loop.create_task(self._perform(job, seat), context=context)
 
@@ -78,7 +79,7 @@ class _Room:
                 seat.open = False
             else:
                 seat.enter(SETUP, 60)
-                await self._bench.perform(job, seat)
+                await perform(job, seat, self._bench)
         except Exception:
             traceback.print_exc()
             os._exit(70)  # A fault of ours. The run makes errors of the trials that are lost with it.

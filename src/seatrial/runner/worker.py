@@ -3,6 +3,7 @@
 import faulthandler
 import fcntl
 import os
+import socket
 import sys
 import termios
 import time
@@ -13,10 +14,11 @@ import msgspec
 from seatrial.host.processes import die_with_parent
 from seatrial.host.secrets import credentials
 from seatrial.host.usercode import distrust_fresh_bytecode, imported_files, standard_library_first
+from seatrial.runner.bench import BadReference, Bench
 from seatrial.runner.board import SETUP, Board
 from seatrial.runner.protocol import Job, Ready, Refused, Returned, Setup
 from seatrial.runner.seat import Line, Seat, route_output
-from seatrial.runner.trial import BadReference, Bench
+from seatrial.runner.trial import perform
 from seatrial.values import plain
 
 # A batch saves round trips for quick trials. Once it has taken this long, the rest go to other workers.
@@ -27,7 +29,9 @@ read_jobs = msgspec.json.Decoder(list[Job]).decode
 
 def main() -> None:
     line, board = Line(int(sys.argv[1])), Board(int(sys.argv[2]))
-    os.set_inheritable(line.descriptor, False)
+    listener = socket.socket(fileno=int(sys.argv[3]))
+    for descriptor in (line.descriptor, listener.fileno()):
+        os.set_inheritable(descriptor, False)
     del sys.argv[1:]
     die_with_parent()
     faulthandler.enable()
@@ -37,13 +41,13 @@ def main() -> None:
         setup = msgspec.json.decode(inbox.readline(), type=Setup)
         sys.path += [entry for entry in setup.path if entry not in sys.path]
         try:
-            bench = Bench(setup)
+            bench = Bench(setup, listener)
         except BadReference as bad:
             line.send(Refused(bad.reference, bad.problem, plain(credentials(os.environ))))
             return
-        shared = setup.places > 1 and bool(bench.agent and bench.agent.can_share_worker)
-        line.send(Ready(shared, plain(imported_files()), plain(credentials(os.environ))))
-        if shared:
+        files, version = (bench.agent.files, bench.agent.version) if bench.agent else ((), None)
+        line.send(Ready(bench.shared, *plain([[*imported_files(), *files], version, credentials(os.environ)])))
+        if bench.shared:
             with standard_library_first():
                 from seatrial.runner.shared import serve_together
 
@@ -63,8 +67,10 @@ def _serve_in_turn(bench: Bench, board: Board, line: Line, inbox: BinaryIO) -> N
             board.enter(job.slot, SETUP, 60)
             board.running = job.slot
             # With no loop running, nothing in a trial suspends (see `usercode.settled`): one step is all.
-            for _ in bench.perform(job, Seat(job.slot, board, line)).__await__():
+            for _ in perform(job, Seat(job.slot, board, line, shared=False), bench).__await__():
                 raise RuntimeError("a trial suspended outside an event loop")
+            if bench.spent:
+                os._exit(0)  # The run gives the jobs that were not started to a new worker.
 
 
 def _has_unread_output(pipe: int) -> bool:

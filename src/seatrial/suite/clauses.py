@@ -72,7 +72,7 @@ def _refuse_unfit(clause: Clause, cases: list[Case]) -> None:
         known = {
             "tag": {tag for case in cases for tag in case.tags},
             "bucket": {case.bucket for case in cases},
-            "check": {name for case in cases for key, _ in case.checks for name in (key, *case.results_of(key))},
+            "check": {name for case in cases for key, _ in case.all_checks for name in (key, *case.results_of(key))},
         }
         for key, names in known.items():
             if (name := getattr(clause, key)) is not None and name not in names:

@@ -39,7 +39,8 @@ _TOO_DEEP = f"this is nested more than {MAX_DEPTH} levels deep. Flatten it"
 class Document:
     """A file of the suite, or a suite built in Python (which has no `text`)."""
 
-    def __init__(self, name: str, folder: Path, text: str | None = None) -> None:
+    def __init__(self, name: str, folder: Path, text: str | None = None, *, ours: bool = True) -> None:
+        self._ours = ours  # A file that an agent wrote may have comments of any kind.
         self.name = name
         self.folder = folder
         self.text = text
@@ -124,7 +125,7 @@ class Document:
 
     def _parse_yaml(self, text: str) -> Any:
         try:
-            builder = _Builder(text)
+            builder = _Builder(text, self._ours)
             value = builder.document()
         except yaml.MarkedYAMLError as error:
             advice = "Indent with spaces, and put quotes around text that has `: ` in it or starts with a symbol"
@@ -169,12 +170,12 @@ def _scalar(text: str) -> Any:
 class _Builder:
     """Builds values straight from the C parser's events: many times faster than a stock loader."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, wary: bool) -> None:
         self.size = len(text)
         self._next: Callable[[], Any] = yaml.CBaseLoader(text).get_event
         self._anchors: dict[str, Any] = {}
         self._measures: dict[int, tuple[int, int, Any]] = {}
-        self._lines = _LINE_BREAK.split(text) if _GLUED_COMMENT.search(text) else None
+        self._lines = _LINE_BREAK.split(text) if wary and _GLUED_COMMENT.search(text) else None
 
     def document(self) -> Any:
         self._next()

@@ -1,13 +1,14 @@
 """The shapes of the values under `expect`. None of them accepts a check that could not fail."""
 
+from pathlib import PurePosixPath
 from typing import Any
 
 from seatrial.errors import Invalid, Refusal
 from seatrial.patterns.schemas import validator
 from seatrial.patterns.syntax import read_number_pattern, read_pattern
-from seatrial.results import STAGES
+from seatrial.results import OUR_RESULTS
 from seatrial.suite.documents import SUFFIXES, Document
-from seatrial.suite.shapes import REFERENCE, TEXT, Context, Shape, many, mapping, read_key, shape, unexpected
+from seatrial.suite.shapes import ANY_TEXT, REFERENCE, TEXT, Context, Shape, many, mapping, read_key, shape, unexpected
 
 _TEXTS = many(TEXT)
 _WORKSHEET = mapping(REFERENCE, "{row: file.py:function}")
@@ -102,6 +103,38 @@ def SCHEMA_OR_MODEL(value: Any, context: Context) -> Any:
     return (REFERENCE if is_model else JSON_SCHEMA).read(value, context)
 
 
+_WORDS = many(ANY_TEXT)
+
+
+@shape(**_WORDS.schema)
+def ARGV(value: Any, context: Context) -> Any:
+    if isinstance(value, str) and len(value.split()) > 1:
+        raise unexpected(value, f"a list, since no shell splits it: `[{', '.join(value.split())}]`")
+    listed = value if isinstance(value, list) else [value]
+    # `true` and `false` are programs too.
+    argv = _WORDS.read([str(word).lower() if isinstance(word, bool) else word for word in listed], context)
+    if not argv[0] or any("\0" in word for word in argv):
+        raise unexpected(value, "a program and its arguments, with no NUL in them")
+    return argv
+
+
+def refuse_escape(name: str) -> None:
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts or not path.parts or "\0" in name:
+        raise Invalid(f"`{name}` is not a file inside the working folder. Write it like `src/main.py`", name)
+
+
+_FILE_PATTERNS = mapping(PATTERN, "{notes.txt: {$contains: done}}")
+
+
+@shape(**_FILE_PATTERNS.schema)
+def FILES(value: Any, context: Context) -> Any:
+    patterns = _FILE_PATTERNS.read(value, context)
+    for name in patterns:
+        refuse_escape(name)
+    return patterns
+
+
 _REFERENCES = many(REFERENCE)
 
 
@@ -110,6 +143,6 @@ def PYTHON(value: Any, context: Context) -> list[tuple[str, str]]:
     """Each function, with the name that its result goes by."""
     if not isinstance(value, dict):
         return [("python", reference) for reference in _REFERENCES.read(value, context)]
-    for row in value.keys() & STAGES:
+    for row in value.keys() & OUR_RESULTS:
         raise Invalid(f"`{row}` names a stage of the trial. Give this row another name", row)
     return list(_WORKSHEET.read(value, context).items())

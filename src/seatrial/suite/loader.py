@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +11,16 @@ from seatrial.results import Options
 from seatrial.suite import spec
 from seatrial.suite.clauses import read_clause
 from seatrial.suite.documents import MAX_BYTES, SUFFIXES, Document
-from seatrial.suite.model import Case, Clause, Given, Suite
+from seatrial.suite.model import Case, Checks, Clause, Given, Suite, Turn
 from seatrial.suite.objects import flatten
 from seatrial.suite.shapes import Context, unexpected
+from seatrial.suite.tools import refuse_undeclared
 from seatrial.values import clip
 
 SuiteSource = str | os.PathLike[str] | spec.Suite
 
 _CHECK_ORDER = {key: order for order, key in enumerate(spec.Expect.__annotations__)}
+_WAYS_TO_ASK = ("input", "turns")
 _NOT_OF_A_SUITE = ("id", "$schema", "type", "properties")
 
 Entry = tuple[Any, Context, tuple[str | int, ...]]
@@ -45,7 +47,7 @@ def load(source: SuiteSource, options: Options) -> Suite:
     pickles: dict[str, bytes] = {}
     path = None if isinstance(source, Mapping) else Path(source)
     document = Document.open(path) if path else Document("Suite", Path.cwd())
-    context = Context(document, document, {})
+    context = Context(document, document, {}, {})
     try:
         value = document.parse() if path else flatten(source, pickles)
         if isinstance(value, dict):
@@ -53,7 +55,7 @@ def load(source: SuiteSource, options: Options) -> Suite:
         written = spec.SUITE.read(value, context)
         timeout = written.get("timeout", 300.0)
         defaults = {"trials": written.get("trials", 3), "timeout": timeout, **written.get("defaults", {})}
-        cases = _read_cases(written["cases"], defaults, options, context)
+        cases = _read_cases(written, defaults, options, context)
         rule = _read_rule(written.get("ship_if", []), cases, options)
     except Invalid as invalid:
         raise document.refusal(invalid) from None
@@ -65,7 +67,8 @@ def load(source: SuiteSource, options: Options) -> Suite:
         agent=written["agent"],
         cases=cases,
         rule=rule,
-        concurrency=written.get("concurrency", 16),
+        tools=written.get("tools", {}),
+        concurrency=written.get("concurrency"),
         timeout=timeout,
         env=written.get("env", {}),
         sources=written.get("sources"),
@@ -74,16 +77,18 @@ def load(source: SuiteSource, options: Options) -> Suite:
     )
 
 
-def _read_cases(listed: Any, defaults: dict[str, Any], options: Options, context: Context) -> list[Case]:
+def _read_cases(suite: dict[str, Any], defaults: dict[str, Any], options: Options, context: Context) -> list[Case]:
     cases: list[Case] = []
     seen: dict[str, tuple[Document, tuple[str | int, ...]]] = {}
     shared_checks = list(defaults.pop("expect", {}).items())
-    for value, within, path in _entries(listed, context):
+    for value, within, path in _entries(suite["cases"], context):
         try:
             written = spec.CASE.read(value, within)
             if options.trials is not None:
                 written["trials"] = options.trials
-            case = _resolve(defaults | written, shared_checks)
+            case = _resolve(defaults, written, shared_checks)
+            if "tools" in suite or case.tools:
+                refuse_undeclared(case.all_checks, {**suite.get("tools", {}), **case.tools})
             if case.id in seen:
                 document, first = seen[case.id]
                 raise Invalid(f"the id `{case.id}` is already used at {document.place(first)}. Rename one", "id")
@@ -94,16 +99,29 @@ def _read_cases(listed: Any, defaults: dict[str, Any], options: Options, context
     return cases
 
 
-def _resolve(keys: dict[str, Any], shared_checks: list[tuple[str, Any]]) -> Case:
-    checks = [*shared_checks, *keys.pop("expect", {}).items()]
-    if not checks:
-        raise Invalid(f"case `{keys['id']}` has no check, so it could never fail. Add one under `expect`")
-    if "input" not in keys:
+def _resolve(defaults: dict[str, Any], written: dict[str, Any], shared_checks: Checks) -> Case:
+    keys = defaults | written
+    asking = [key for key in _WAYS_TO_ASK if key in written] or [key for key in _WAYS_TO_ASK if key in keys]
+    if not asking:
         raise Invalid(f"case `{keys['id']}` has no `input`. Add what the agent is given")
+    if len(asking) > 1:
+        raise Invalid(f"case `{keys['id']}` has both `{asking[0]}` and `{asking[1]}`. Keep one", asking[1])
+    for key in _WAYS_TO_ASK:
+        if key not in asking:
+            keys.pop(key, None)
+    if "turns" in keys:
+        keys["turns"] = [Turn(turn["input"], _in_order(turn.get("expect", {}).items())) for turn in keys["turns"]]
     if "given" in keys:
         keys["given"] = Given(**keys["given"])
-    checks.sort(key=lambda check: _CHECK_ORDER[check[0]])
-    return Case(checks=checks, **keys)
+    checks = _in_order([*shared_checks, *keys.pop("expect", {}).items()])
+    case = Case(checks=checks, **keys)
+    if not case.all_checks:
+        raise Invalid(f"case `{case.id}` has no check, so it could never fail. Add one under `expect`")
+    return case
+
+
+def _in_order(checks: Iterable[tuple[str, Any]]) -> Checks:
+    return sorted(checks, key=lambda check: _CHECK_ORDER[check[0]])
 
 
 def _entries(listed: Any, context: Context) -> list[Entry]:

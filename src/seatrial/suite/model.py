@@ -7,20 +7,63 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from msgspec import Struct, field
 
+# Each key of `expect` with its value. A key is there twice if `defaults` has it too.
+Checks = list[tuple[str, Any]]
+
+
+class Raises(Struct, frozen=True, omit_defaults=True):
+    type: str = "ToolError"
+    message: str = "the tool failed"
+
+
+class Behaviour(Struct, frozen=True, omit_defaults=True):
+    returns: Any = None
+    raises: Raises | None = None
+    python: str | None = None
+    live: bool = False
+    delay: float = 0.0
+    when: Any = None
+    times: int | None = None
+
+
+class Tool(Struct, frozen=True, omit_defaults=True):
+    replies: list[Behaviour]
+    description: str | None = None
+    parameters: dict[str, Any] | None = None
+
+
+class Files(Struct, frozen=True, omit_defaults=True):
+    """`inline` text, a `folder` with the `digest` of its content, or a `commit` of the repository at `folder`."""
+
+    inline: dict[str, str] = field(default_factory=dict)
+    folder: str | None = None
+    digest: str | None = None
+    commit: str | None = None
+
 
 class Given(Struct, frozen=True, omit_defaults=True):
     state: Any = field(default_factory=dict)
+    files: Files | None = None
+    setup: str | None = None
+    teardown: str | None = None
+
+
+class Turn(Struct, frozen=True, omit_defaults=True):
+    input: Any
+    checks: Checks = field(default_factory=list)
 
 
 class Case(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """`checks` pairs each key of `expect` with its value. A key is there twice if `defaults` has it too."""
+    """`tools` are the case's own, which lie over the suite's. With `turns`, `checks` are on the whole."""
 
     id: str
-    input: Any
-    checks: list[tuple[str, Any]]
+    input: Any = None
+    turns: list[Turn] = field(default_factory=list)
+    checks: Checks
     trials: int
     timeout: float
     given: Given = Given()
+    tools: dict[str, Tool] = field(default_factory=dict)
     bucket: str = "common"
     tags: list[str] = field(default_factory=list)
     why: str | None = None
@@ -33,10 +76,31 @@ class Case(Struct, frozen=True, omit_defaults=True, kw_only=True):
         """Whether the case enters the metrics and the verdict."""
         return self.skip is None and self.known_failure is None
 
+    @property
+    def all_checks(self) -> Checks:
+        return [*(check for turn in self.turns for check in turn.checks), *self.checks] if self.turns else self.checks
+
+    @property
+    def needs_folder(self) -> bool:
+        return self.given.files is not None or any(key in ("files", "command") for key, _ in self.all_checks)
+
+    @property
+    def needs_preparing(self) -> bool:
+        return self.given.files is not None or self.given.setup is not None
+
     def results_of(self, check: str) -> set[str]:
         """The names of the results that a check or worksheet row gives in this case."""
-        rows = {row for key, value in self.checks if key == "python" for row, _ in value}
-        return rows if check == "python" else {check} & (rows | {key for key, _ in self.checks})
+        checks = self.all_checks
+        rows = {row for key, value in checks if key == "python" for row, _ in value}
+        return rows if check == "python" else {check} & (rows | {key for key, _ in checks})
+
+
+def tools_named(check: str, value: Any) -> list[str]:
+    if check in ("calls", "calls_in_order", "only_calls", "never_calls"):
+        return [name for name, _ in value]
+    if check == "before":
+        return [name for pair in value for name, _ in pair]
+    return list(value) if check in ("every_call", "call_counts") else []
 
 
 class Clause(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -91,7 +155,8 @@ class Suite(Struct, frozen=True, kw_only=True):
     agent: Any
     cases: list[Case]
     rule: list[Clause]
-    concurrency: int
+    tools: dict[str, Tool]
+    concurrency: int | None
     timeout: float
     env: dict[str, str]
     sources: str | None

@@ -21,7 +21,7 @@ def flatten(value: Any, pickles: dict[str, bytes]) -> Any:
             return {str(key): inside(str(key), entry, level) for key, entry in item.items()}
         if isinstance(item, list | tuple | Iterator):
             return [inside(index, entry, level) for index, entry in enumerate(item)]
-        if callable(item):
+        if callable(item) or (level == 2 and item is value.get("agent")):
             if id(item) not in labels:
                 label = f"<python {len(labels) + 1}>:{getattr(item, '__name__', type(item).__name__)}"
                 labels[id(item)], pickles[label] = (label, item), _pickled(item)

@@ -16,6 +16,13 @@ class Context(NamedTuple):
     document: Document
     suite: Document
     references: dict[str, Mention]
+    remembered: dict[str, Any]
+
+    def once(self, key: str, find: Callable[[], Any]) -> Any:
+        """For what many cases name, and is slow to look up."""
+        if key not in self.remembered:
+            self.remembered[key] = find()
+        return self.remembered[key]
 
     def path(self, typed: str) -> str:
         """A path as seen from the suite's folder. A file of cases may also mean one beside itself."""

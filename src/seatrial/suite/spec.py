@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, TypedDict, cast
 
 from seatrial.errors import Invalid, Refusal
 from seatrial.suite import expectations as e
+from seatrial.suite import fixtures
+from seatrial.suite.agents import AGENT
 from seatrial.suite.shapes import (
     ANYTHING,
     ENVIRONMENT,
@@ -23,6 +25,8 @@ from seatrial.suite.shapes import (
     record,
     whole,
 )
+from seatrial.suite.tools import TOOLS
+from seatrial.suite.tools import Tool as ToolSpec
 
 MAX_CASES = 100_000
 TRIALS = whole(1, 1000)
@@ -37,11 +41,22 @@ _TEXTS = many(TEXT)
 _CALLS = many(e.CALL)
 
 
+class Sql(TypedDict, total=False):
+    url_env: Annotated[str, TEXT, "The variable that holds a sqlite:/// or postgresql:// URL."]
+    query: Annotated[str, TEXT, "A SELECT."]
+    rows: Annotated[Any, e.PATTERN, "A pattern on the list of rows."]
+
+
 class Expect(TypedDict, total=False):
     """The checks, in the order in which they are graded and reported."""
 
     state: Annotated[Any, e.PATTERN, "The trial's state matches this pattern at the end."]
     unchanged: Annotated[Literal[True] | Texts, e.UNCHANGED, "The state, or these keys, are as they started."]
+    files: Annotated[Mapping[str, Any], e.FILES, "Each file in the working folder matches its pattern."]
+    sql: Annotated[
+        Sql | Sequence[Sql], many(record(Sql, "`sql`", required=("url_env", "query", "rows"))), "The rows match."
+    ]
+    command: Annotated[Sequence[str], e.ARGV, "This command exits 0 in the working folder."]
     calls: Annotated[Calls, _CALLS, "Each listed call pairs with its own actual call, in any order."]
     calls_in_order: Annotated[Calls, _CALLS, "Each listed call pairs with its own actual call, in this order."]
     only_calls: Annotated[Calls, many(e.CALL, may_be_empty=True), "Every actual call matches a listed one."]
@@ -75,11 +90,31 @@ class Expect(TypedDict, total=False):
 
 class Given(TypedDict, total=False):
     state: Annotated[Any, ANYTHING, "The JSON value that each trial gets a fresh copy of."]
+    files: Annotated[Any, fixtures.FILES, "A folder, {path: text} or {git: REF}, copied to the working folder."]
+    setup: Annotated[Function, REFERENCE, "A function of the trial that runs before the agent."]
+    teardown: Annotated[Function, REFERENCE, "A function of the trial that runs last, whatever happened."]
+
+
+_EXPECT = record(Expect, "`expect`")
+
+
+class Turn(TypedDict, total=False):
+    input: Annotated[Any, ANYTHING, "What the agent is given in this turn."]
+    expect: Annotated[Expect, _EXPECT, "Checks on this turn alone."]
+
+
+_TURN_KEYS = record(Turn, "a turn", required=("input",))
+_TURN = Shape(
+    lambda value, context: {"input": value} if isinstance(value, str) else _TURN_KEYS.read(value, context),
+    {"anyOf": [_TURN_KEYS.schema, {"type": "string"}]},
+)
 
 
 class Defaults(TypedDict, total=False):
     input: Annotated[Any, ANYTHING, "What the agent is given, exactly as typed."]
-    expect: Annotated[Expect, record(Expect, "`expect`"), "The checks."]
+    turns: Annotated[Sequence[Turn | str], many(_TURN), "A scripted conversation, in place of `input`."]
+    expect: Annotated[Expect, _EXPECT, "The checks."]
+    tools: Annotated[Mapping[str, ToolSpec], TOOLS, "Tools that replace or add to the suite's."]
     given: Annotated[Given, record(Given, "`given`"), "What each trial starts from."]
     bucket: Annotated[str, TEXT, "The one group that the case is reported under (common)."]
     tags: Annotated[Texts, many(TEXT, may_be_empty=True), "Free labels, for filters and clauses."]
@@ -123,12 +158,13 @@ class Suite(TypedDict, total=False):
     A function may stand wherever a file takes `file.py:function`. Paths are relative to the current folder.
     """
 
-    agent: Annotated[Function, REFERENCE, "file.py:function or package.module:function."]
+    agent: Annotated[Any, AGENT, "file.py:function, package.module:function, {command: [...]} or {http: {...}}."]
     cases: Annotated[Sequence[Case | str | PathLike[str]], _CASES, "Cases, and paths or globs of files of them."]
     name: Annotated[str, TEXT, "The name that runs are stored under (the file's stem)."]
+    tools: Annotated[Mapping[str, ToolSpec], TOOLS, "What each of the agent's tools does in a trial."]
     defaults: Annotated[Defaults, record(Defaults, "`defaults`"), "Keys for every case."]
     trials: Annotated[int, TRIALS, "Planned trials per case (3)."]
-    concurrency: Annotated[int, CONCURRENCY, "Trials in flight (16)."]
+    concurrency: Annotated[int, CONCURRENCY, "Trials in flight (16, or 1 where trials may share outside state)."]
     timeout: Annotated[float, SECONDS, "Seconds for the agent in each trial (300)."]
     env: Annotated[Mapping[str, str], ENVIRONMENT, "Environment for the agent. ${NAME} is filled in."]
     sources: Annotated[str, JSONPATH, "A JSONPath to the cited sources in a structured output."]

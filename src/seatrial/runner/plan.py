@@ -1,0 +1,81 @@
+"""What a suite's workers are started with."""
+
+import os
+import sys
+import tempfile
+from typing import Any
+
+from msgspec import Struct
+
+from seatrial.errors import Refusal
+from seatrial.host import git
+from seatrial.host.secrets import Secrets, credentials, url_passwords
+from seatrial.runner.protocol import Setup
+from seatrial.suite import variables
+from seatrial.suite.model import Case, Suite
+
+_CONCURRENCY = 16
+
+
+class Plan(Struct, frozen=True):
+    """`identity` is all that makes the agent what it is, other than its code."""
+
+    setup: Setup
+    env: dict[str, str]
+    secrets: Secrets
+    identity: Any
+    notes: list[str]
+
+    @classmethod
+    def of(cls, run: str, suite: Suite, cases: list[Case], concurrency: int | None, calls_agent: bool) -> "Plan":
+        filled = variables.mentioned([suite.agent, suite.env])
+        agent, own = variables.fill([suite.agent, suite.env], suite.source, calls_agent)
+        env = git.without_repository(os.environ) | own
+        running = [case for case in cases if case.skip is None]
+        databases = _databases(suite, running, env, calls_agent)
+        secrets = Secrets()
+        secrets.add(filled | credentials(env) | credentials(os.environ) | url_passwords(databases))
+        places, notes = concurrency or suite.concurrency, []
+        if not places and calls_agent and (sharer := _shares_outside_state(suite, running, bool(databases))):
+            places = 1
+            notes.append(f"Trials ran one at a time, since {sharer} may share outside state. Set `concurrency` if not.")
+        setup = Setup(
+            run=run,
+            folder=str(suite.folder),
+            path=[entry for entry in sys.path if entry] if suite.path is None else [],
+            agent=agent if calls_agent else None,
+            references=[reference for reference in suite.references if reference != suite.agent],
+            pickles=suite.pickles,
+            sources=suite.sources,
+            places=places or _CONCURRENCY,
+            tools=suite.tools,
+            scratch=os.path.join(tempfile.gettempdir(), f"seatrial-{os.urandom(8).hex()}"),  # noqa: PTH118
+            workdir_env={name: own[name] for name, typed in suite.env.items() if "$workdir" in typed},
+            has_tools=bool(suite.tools) or any(case.tools for case in running),
+            has_files=any(case.needs_folder for case in running),
+            has_hooks=any(case.given.setup or case.given.teardown for case in running),
+        )
+        # A key may be replaced before a run is resumed. Any other variable may be what picks the model.
+        settings = {name: value for name, value in filled.items() if name not in credentials(filled)}
+        return cls(setup, env, secrets, [suite.agent, suite.env, suite.sources, suite.pickles, settings], notes)
+
+
+def _databases(suite: Suite, cases: list[Case], env: dict[str, str], required: bool) -> dict[str, str]:
+    """The URLs that `sql` checks read. A case's `setup` may yet set its own."""
+    urls = {}
+    for case in cases:
+        for name in [query["url_env"] for key, queries in case.all_checks if key == "sql" for query in queries]:
+            if required and not env.get(name) and not case.given.setup:
+                problem = f"the variable {name}, which the `sql` check of `{case.id}` reads, is not set"
+                raise Refusal(f"{suite.source.place_of(name)}: {problem}. Export it, or set it under `env`")
+            urls[name] = env.get(name, "")
+    return urls
+
+
+def _shares_outside_state(suite: Suite, cases: list[Case], has_sql: bool) -> str | None:
+    if any(case.given.setup or case.given.teardown for case in cases):
+        return "`setup` or `teardown`"
+    tools = [*suite.tools.values(), *(tool for case in cases for tool in case.tools.values())]
+    if any(reply.live for tool in tools for reply in tool.replies):
+        return "a `live` tool"
+    return "a `sql` check" if has_sql else None

@@ -1,0 +1,61 @@
+"""The kinds of agent as they are written."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, TypedDict
+
+from seatrial.errors import Invalid, suggestion
+from seatrial.suite.expectations import ARGV
+from seatrial.suite.shapes import ANY_TEXT, ANYTHING, JSONPATH, REFERENCE, TEXT, Context, mapping, record, shape
+from seatrial.values import texts
+
+_PLACEHOLDERS = ("$input", "$messages", "$trial_id", "$tools_url", "$workdir")
+
+
+class Http(TypedDict, total=False):
+    url: Annotated[str, TEXT, "Where each input is POSTed."]
+    headers: Annotated[Mapping[str, str], mapping(ANY_TEXT, "{X-Team: billing}", may_be_empty=True), "Its headers."]
+    body: Annotated[Any, ANYTHING, 'Its JSON body ({"input": $input}).']
+    output: Annotated[str, JSONPATH, "A JSONPath to the reply in the response."]
+
+
+class HttpAgent(TypedDict, total=False):
+    http: Annotated[Http, record(Http, "`http`", required=("url",)), "An agent behind a URL."]
+
+
+class CommandAgent(TypedDict, total=False):
+    command: Annotated[Sequence[str], ARGV, "A program and its arguments. The input is on stdin, or is $input."]
+    version: Annotated[Sequence[str], ARGV, "A command that prints the program's version."]
+
+
+_KINDS = {
+    "command": record(CommandAgent, "a command agent", required=("command",)),
+    "http": record(HttpAgent, "an HTTP agent", required=("http",)),
+}
+
+
+@shape(anyOf=[REFERENCE.schema, *(kind.schema for kind in _KINDS.values())])
+def AGENT(value: Any, context: Context) -> Any:
+    if isinstance(value, str) and value.startswith(("http://", "https://")):
+        raise Invalid("for an agent behind a URL, write `agent: {http: {url: ...}}`")
+    if not isinstance(value, dict):
+        return REFERENCE.read(value, context)
+    kind = next((kind for kind in _KINDS if kind in value), None)
+    if kind is None:
+        key = next(iter(value), "")
+        raise Invalid(f"unknown kind of agent `{key}`. {suggestion(key, _KINDS)}", key)
+    agent = _KINDS[kind].read(value, context)
+    if kind == "http":
+        _refuse_idle_placeholders(agent["http"])
+    return agent
+
+
+def _refuse_idle_placeholders(http: dict[str, Any]) -> None:
+    """A placeholder that is sent as it stands would give the agent the same question in every case."""
+    for key in ("body", "headers"):
+        for text in texts(http.get(key)):
+            for name in _PLACEHOLDERS:
+                if name in text and text != name:
+                    advice = "It is replaced only where it is the whole value"
+                    raise Invalid(f"`{name}` stands inside other text. {advice}", "http", key)
+    if "body" in http and not {"$input", "$messages"} & set(texts([http["body"], http.get("headers")])):
+        raise Invalid("the request never carries the case's input. Add `$input` or `$messages`", "http", "body")

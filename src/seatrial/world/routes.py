@@ -1,0 +1,40 @@
+"""Takes each request to a worker's server to its trial, or refuses it."""
+
+import asyncio
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from aiohttp import web
+
+from seatrial.host.http import MAX_REQUEST_BYTES
+from seatrial.world.address import ToolsAddress, refusal
+from seatrial.world.scene import Stage
+
+
+def serve(stage: Stage, listener: socket.socket) -> None:
+    tools, own_token = ToolsAddress(), stage.url.rpartition("/")[2]
+
+    async def route(request: web.Request) -> web.StreamResponse:
+        """The path starts with a trial's token, or with the worker's for whichever trial it is running."""
+        token, _, rest = request.rel_url.raw_path.lstrip("/").partition("/")
+        scene = stage.owner() if token == own_token else stage.scenes.get(token)
+        if scene is None:
+            return refusal(404, "this is not the address of a trial that is in progress")
+        try:
+            return await tools(scene, rest.strip("/"), request)
+        except web.HTTPRequestEntityTooLarge:
+            problem = f"a request was larger than the limit of {MAX_REQUEST_BYTES // 10**6} MB"
+            scene.fault("error", problem)
+            return refusal(413, problem)
+
+    async def run() -> None:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(max_workers=1024))
+        application = web.Application(client_max_size=MAX_REQUEST_BYTES)
+        application.router.add_route("*", "/{path:.*}", route)
+        runner = web.AppRunner(application, access_log=None)
+        await runner.setup()
+        await web.SockSite(runner, listener, backlog=socket.SOMAXCONN).start()
+        await asyncio.Event().wait()
+
+    threading.Thread(target=lambda: asyncio.run(run()), name="seatrial-server", daemon=True).start()
