@@ -1,30 +1,87 @@
 """Finds the user's code that is still running after its agent has replied."""
 
+import inspect
+import os
 import sys
 import threading
 import time
 import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 from seatrial.host.usercode import is_users, pending_tasks
 
-_PATIENCE = 1.0
+_PATIENCE, _GLANCE = 1.0, 0.005
+
+# Python's own helpers, which last as long as the worker and call no tool.
+_HELPERS = (b"multiprocessing.resource_tracker", b"multiprocessing.forkserver")
 
 
-def busy_threads() -> set[int]:
-    timers = {thread.ident for thread in threading.enumerate() if isinstance(thread, threading.Timer)}
-    return {
-        ident
-        for ident, top in sys._current_frames().items()
-        if ident != threading.get_ident()
-        and (ident in timers or any(is_users(frame.f_code.co_filename) for frame, _ in traceback.walk_stack(top)))
-    }
+def running() -> set[int]:
+    """The ids of the threads and child processes that may yet call a tool."""
+    return _busy_threads() | _children()
 
 
 def outlast(residents: set[int]) -> bool:
     """Gives it a moment to end, so that its calls count for this trial. Says whether any of it goes on."""
     deadline = time.monotonic() + _PATIENCE
-    while busy_threads() - residents:
+    while (tasks := _users_tasks()) or running() - residents:
         if time.monotonic() > deadline:
             return True
-        time.sleep(0.005)
-    return any(is_users(task.get_coro().cr_code.co_filename) for task in pending_tasks())
+        if tasks:  # They move only while their loop runs.
+            tasks[0].get_loop().run_until_complete(sys.modules["asyncio"].sleep(_GLANCE))
+        else:
+            time.sleep(_GLANCE)
+    return False
+
+
+def _users_tasks() -> list[Any]:
+    return [task for task in pending_tasks() if is_users(task.get_coro().cr_code.co_filename)]
+
+
+def _busy_threads() -> set[int]:
+    # Work that was only just handed over has no frame of the user's yet.
+    queues = getattr(sys.modules.get("concurrent.futures.thread"), "_threads_queues", {})
+    due = {
+        thread.ident
+        for thread in threading.enumerate()
+        if isinstance(thread, threading.Timer)
+        or _is_users_function(getattr(thread, "_target", None))
+        or (thread in queues and not queues[thread].empty())
+    }
+    return {
+        ident
+        for ident, top in sys._current_frames().items()
+        if ident != threading.get_ident() and (ident in due or any(map(_does_users_work, traceback.walk_stack(top))))
+    }
+
+
+def _does_users_work(place: tuple[Any, int]) -> bool:
+    code = place[0].f_code
+    return is_users(code.co_filename) or code.co_qualname.startswith("tool.<locals>.")  # A decorated tool's wrapper.
+
+
+def _is_users_function(function: Any) -> bool:
+    return inspect.isroutine(function) and is_users(
+        getattr(getattr(inspect.unwrap(function), "__code__", None), "co_filename", "<built in>")
+    )
+
+
+def _children() -> set[int]:
+    started = sys.modules["multiprocessing"].active_children() if "multiprocessing.context" in sys.modules else ()
+    found = {child.pid for child in started}
+    with suppress(OSError):  # Only Linux lists the others.
+        for thread in os.listdir("/proc/self/task"):  # noqa: PTH208 (runs for every trial)
+            with suppress(OSError), open(f"/proc/self/task/{thread}/children", "rb") as listed:  # noqa: PTH123
+                found.update(filter(_may_call, map(int, listed.read().split())))
+    return found
+
+
+def _may_call(pid: int) -> bool:
+    try:
+        state = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0]
+        command = Path(f"/proc/{pid}/cmdline").read_bytes()
+    except (OSError, IndexError):
+        return False
+    return state != b"Z" and not any(helper in command for helper in _HELPERS)

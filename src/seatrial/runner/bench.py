@@ -51,7 +51,7 @@ class Bench:
         if self.agent and setup.has_tools and not self.agent.in_process:
             address.start()
         decorator.intercept(stage.toolbox)
-        self.residents = leftovers.busy_threads()
+        self.residents = leftovers.running()
 
     @property
     def shared(self) -> bool:

@@ -29,7 +29,11 @@ def _EXCEPTION(value: Any, context: Context) -> Any:
     name = TEXT.read(value, context)
     if name.isidentifier():
         return name
-    return REFERENCE.read(name if ":" in name else ":".join(name.rsplit(".", 1)), context)
+    if ":" in name or "." not in name:
+        return REFERENCE.read(name, context)
+    reference = ":".join(name.rsplit(".", 1))
+    context.references.setdefault(reference, model.Mention(context.document, name))  # As typed, to find its line.
+    return REFERENCE.read(reference, context)
 
 
 class Raises(TypedDict, total=False):

@@ -13,7 +13,7 @@ from seatrial.errors import ToolError
 from seatrial.values import encode, parsed, plain, valid_text
 from seatrial.world.remote import BODY_HEADER, OFFERED, RUN_IT
 from seatrial.world.scene import CURRENT, Scene
-from seatrial.world.toolbox import Body
+from seatrial.world.toolbox import Body, exception_named, exception_saying
 
 _NO_PARAMETERS = {"type": "object"}
 
@@ -35,9 +35,6 @@ class ToolsAddress:
             return refusal(405, "POST a tool's arguments to its name, or GET the address for the list")
         name = unquote(name)
         args = parsed(text, default=text) if (text := body.decode(errors="backslashreplace")).strip() else {}
-        if not isinstance(args, dict):
-            scene.toolbox.end(scene.toolbox.begin(name, args), error="the arguments are not a JSON object")
-            return refusal(400, "the body must be a JSON object of the arguments")
         if ticket == OFFERED:
             return await self._offer(scene, name, args)
         if ticket in self._tickets:
@@ -59,7 +56,7 @@ class ToolsAddress:
         def body() -> Any:
             reported = asyncio.run_coroutine_threadsafe(ask(), loop).result()
             if "error" in reported:
-                raise ToolError(reported["error"])
+                raise exception_saying(exception_named(reported["error"]["type"]), reported["error"]["message"])
             return reported.get("result")
 
         call, asked = asyncio.create_task(_answer(scene, name, args, body)), asyncio.create_task(wanted.wait())
@@ -89,7 +86,7 @@ def listing(scene: Scene) -> list[dict[str, Any]]:
     ]
 
 
-async def run_tool(scene: Scene, name: str, args: dict[str, Any], body: Body | None = None) -> Any:
+async def run_tool(scene: Scene, name: str, args: Any, body: Body | None = None) -> Any:
     """In a thread, so that a slow tool holds up no other trial."""
     context = copy_context()
     context.run(CURRENT.set, scene)
@@ -97,7 +94,7 @@ async def run_tool(scene: Scene, name: str, args: dict[str, Any], body: Body | N
     return plain(result, lenient=True)
 
 
-async def _answer(scene: Scene, name: str, args: dict[str, Any], body: Body | None = None) -> web.Response:
+async def _answer(scene: Scene, name: str, args: Any, body: Body | None = None) -> web.Response:
     try:
         return _json(await run_tool(scene, name, args, body))
     except Exception as error:

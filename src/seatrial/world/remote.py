@@ -10,7 +10,7 @@ from urllib.parse import quote, urlsplit
 
 from seatrial.errors import ToolError, describe
 from seatrial.values import decode, encode, plain
-from seatrial.world.toolbox import exception_named
+from seatrial.world.toolbox import exception_named, exception_saying
 
 # The caller sends this header to offer its real body. If that is wanted, the answer is 202 with a ticket.
 # The caller then sends the ticket in the same header, with what came of running it.
@@ -38,21 +38,26 @@ class RemoteTools:
             outcome["result"] = await result if inspect.isawaitable(result) else result
         return outcome["result"]
 
+    def ask(self, name: str, args: dict[str, Any]) -> Any:
+        """A call with no body to offer."""
+        return self._post(name, args, None)[1]
+
     @contextmanager
     def _reporting(self, name: str, ticket: str) -> Iterator[dict[str, Any]]:
         outcome: dict[str, Any] = {}
         try:
             yield outcome
         except Exception as error:
-            self._post(name, {"error": describe(error)}, ticket)
+            self._post(name, {"error": {"type": type(error).__name__, "message": str(error)}}, ticket)
             raise
         self._post(name, outcome, ticket)
 
-    def _post(self, name: str, payload: dict[str, Any], body_header: str) -> tuple[int, Any]:
+    def _post(self, name: str, payload: dict[str, Any], body_header: str | None) -> tuple[int, Any]:
         connection = HTTPConnection(self._url.netloc)
         try:
             path = f"{self._url.path}/{quote(name, safe='')}"
-            connection.request("POST", path, encode(plain(payload, lenient=True)), {BODY_HEADER: body_header})
+            headers = {BODY_HEADER: body_header} if body_header else {}
+            connection.request("POST", path, encode(plain(payload, lenient=True)), headers)
             response = connection.getresponse()
             answer = decode(response.read())
         except (OSError, HTTPException, ValueError) as error:
@@ -60,5 +65,5 @@ class RemoteTools:
         finally:
             connection.close()
         if response.status >= 400:
-            raise exception_named(answer["error"]["type"])(answer["error"]["message"])
+            raise exception_saying(exception_named(answer["error"]["type"]), answer["error"]["message"])
         return response.status, answer

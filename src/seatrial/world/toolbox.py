@@ -95,8 +95,10 @@ class Toolbox:
         if tool is None:
             self._fault("error", f"{call.name} was called, and is not in `tools`. {suggestion(call.name, self.tools)}")
             raise ToolError(f"there is no tool named {call.name}")
-        if tool.parameters and (problem := violation(tool.parameters, call.args, "the arguments")):
+        problem = None if isinstance(call.args, dict) else "they are not a JSON object"
+        if tool.parameters and (problem := problem or violation(tool.parameters, call.args, "the arguments")):
             self._fault("fail", f"{call.name} was called at step {call.step} against its `parameters`: {problem}")
+        if problem:
             raise ToolError(f"invalid arguments: {problem}")
         with self._lock:
             for number, reply in enumerate(tool.replies):
@@ -122,11 +124,18 @@ class Toolbox:
 
     def _exception(self, raises: Raises) -> BaseException:
         kind = self._code[raises.type] if ":" in raises.type else exception_named(raises.type)
-        error: BaseException = kind.__new__(kind)  # Many libraries' errors want more than a message to be made.
-        try:
-            error = kind(raises.message)
-        except TypeError:
-            error.args = (raises.message,)
+        if not (isinstance(kind, type) and issubclass(kind, Exception)):
+            self._fault("error", f"`raises` names {raises.type}, which is not an exception class")
+            kind = ToolError
+        return exception_saying(kind, raises.message)
+
+
+def exception_saying(kind: type[Exception], message: str) -> Exception:
+    try:
+        return kind(message)
+    except Exception:  # Many libraries' errors want more than a message to be made.
+        error = kind.__new__(kind)
+        error.args = (message,)
         return error
 
 

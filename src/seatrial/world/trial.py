@@ -1,5 +1,6 @@
 """The `trial` that agents, checks, `setup` and `teardown` may ask for."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ class Trial:
         self.state = state
         self.history: list[dict[str, Any]] = []
         self._scene = scene
+        self._pid = os.getpid()
 
     @property
     def workdir(self) -> Path:
@@ -34,10 +36,18 @@ class Trial:
 
     def call(self, name: str, /, **args: Any) -> Any:
         """Runs one of the case's tools, and records the call."""
+        if os.getpid() != self._pid:  # A forked child has only a copy of the trial, so it calls back to the real one.
+            from seatrial.world.remote import RemoteTools
+
+            return RemoteTools(self.tools_url).ask(name, args)
         return self._scene.toolbox.call(name, args)
 
     async def acall(self, name: str, /, **args: Any) -> Any:
         """`call`, for async code."""
+        if os.getpid() != self._pid:
+            import asyncio
+
+            return await asyncio.to_thread(self.call, name, **args)
         return await self._scene.toolbox.acall(name, args)
 
     def __repr__(self) -> str:

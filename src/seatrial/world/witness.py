@@ -47,7 +47,8 @@ def merged(transcript: Transcript, recorded: Sequence[Call]) -> Transcript:
     """Each call counts once. The messages know the batches, and the tools know what really happened."""
     told = list(transcript.observed_calls or ())
     twins = _twins(told, recorded)
-    if not transcript.messages and len(twins) == len(told):
+    has_batches = len({call.step for call in told}) < len(told)
+    if not transcript.messages and not has_batches and len(twins) == len(told):
         named = (
             replace(call, agent=call.agent or told[twins[i]].agent) if i in twins else call
             for i, call in enumerate(recorded)
