@@ -58,10 +58,13 @@ class HttpAgent(Agent):
             raise AgentFailed(f"it broke off before its reply was complete: {describe(error)}") from None
         except ValueError as error:
             raise CannotEvaluate(f"the request could not be made: {error}") from None
-        text = data.decode(errors="backslashreplace")
+        try:
+            text = data.decode(response.charset or "utf-8", errors="backslashreplace")
+        except LookupError:
+            text = data.decode(errors="backslashreplace")
         _raise_for_status(response, text)
-        if not text.strip():
-            raise AgentFailed(f"it answered HTTP {response.status} with an empty body")
+        if text.strip() in ("", "null"):  # Web frameworks send `null` for a handler that returned nothing.
+            raise AgentFailed(f"it gave no reply: it answered HTTP {response.status} with an empty or null body")
         return from_event_stream(bytes(data)) if response.content_type == "text/event-stream" else self._picked(text)
 
     def _picked(self, text: str) -> Any:

@@ -1,6 +1,7 @@
 """The check on a database."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from seatrial.errors import CannotEvaluate
@@ -36,4 +37,6 @@ def _query(check: dict[str, Any], evidence: Evidence) -> Any:
     url = scene.environment().get(check["url_env"])
     if not url:
         raise CannotEvaluate(f"the variable {check['url_env']} is not set")
-    return query(url, check["query"], scene.workdir.path if scene.has("workdir") else None)
+    folders = [scene.workdir.path] if scene.has("workdir") else []
+    # With `given.files`, the project's own file must not stand in for a copy that the agent deleted.
+    return query(url, check["query"], folders if scene.case.given.files else [*folders, Path()])

@@ -1,21 +1,23 @@
 """Reads from the user's own database, and cannot write to it."""
 
 import sqlite3
+from collections.abc import Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from seatrial.errors import CannotEvaluate, describe
+from seatrial.host.secrets import Secrets, url_passwords
 from seatrial.values import clip, plain
 
 _MOST_ROWS = 100_000
 
 
-def query(url: str, sql: str, folder: Path | None = None) -> tuple[list[str], list[list[Any]]]:
-    """The names of the columns, and the rows. A relative SQLite file is looked for in `folder` first."""
+def query(url: str, sql: str, folders: Sequence[Path] = (Path(),)) -> tuple[list[str], list[list[Any]]]:
+    """The names of the columns, and the rows. A relative SQLite file is looked for in each of `folders`."""
     try:
-        with closing(_connect(url, folder)) as connection:
+        with closing(_connect(url, folders)) as connection:
             cursor = connection.execute(sql)
             if cursor.description is None:
                 raise CannotEvaluate("the query gives no columns. It must be a SELECT")
@@ -23,7 +25,10 @@ def query(url: str, sql: str, folder: Path | None = None) -> tuple[list[str], li
     except CannotEvaluate:
         raise
     except Exception as error:
-        raise CannotEvaluate(f"the query failed: {clip(' '.join(describe(error).split()), 300)}") from None
+        secrets = Secrets()  # The run does not know a URL that `setup` has set.
+        secrets.add(url_passwords({"DATABASE": url}))
+        problem = " ".join(secrets.redact(describe(error)).split())
+        raise CannotEvaluate(f"the query failed: {clip(problem, 300)}") from None
     if len(rows) > _MOST_ROWS:
         raise CannotEvaluate(f"the query gives more than {_MOST_ROWS:,} rows. Narrow it")
     if len(set(columns)) < len(columns):
@@ -31,10 +36,11 @@ def query(url: str, sql: str, folder: Path | None = None) -> tuple[list[str], li
     return columns, plain(rows, lenient=True)
 
 
-def _connect(url: str, folder: Path | None) -> Any:
+def _connect(url: str, folders: Sequence[Path]) -> Any:
     scheme, _, rest = url.partition("://")
     if scheme == "sqlite" and rest.startswith("/"):
-        path = folder / rest[1:] if folder and (folder / rest[1:]).exists() else Path(rest[1:])
+        paths = [folder / rest[1:] for folder in folders]
+        path = next(filter(Path.exists, paths), paths[0])
         return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, timeout=30)
     if scheme.partition("+")[0] not in ("postgres", "postgresql"):
         raise CannotEvaluate("the database's URL must start with sqlite:/// or postgresql://")

@@ -3,9 +3,8 @@
 import json
 import re
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from typing import Any
-from urllib.parse import quote, quote_plus, unquote, urlsplit
+from urllib.parse import quote, quote_plus, unquote
 from zlib import crc32
 
 from msgspec import Struct
@@ -14,6 +13,8 @@ from msgspec.structs import asdict, replace
 from seatrial.values import decode, encode, map_text, parsed, valid_text
 
 _CREDENTIAL = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
+# No URL parser: a password that breaks the URL is the very one that gets quoted in an error.
+_URL_PASSWORD = re.compile(r"://[^:/@]*:(?!\d+/[^@]*\?)(.+)@|[?&]password=([^&]+)")
 _PLACEHOLDER = re.compile(r"\[redacted:(\w+)\]")
 _NUMBER_PLACEHOLDER = re.compile(r"\[redacted:#(\w+)\]")
 _USERS_DATA = (
@@ -43,10 +44,11 @@ def credentials(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def url_passwords(urls: Mapping[str, str]) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for name, url in urls.items():
-        with suppress(ValueError):
-            found[f"{name}_PASSWORD"] = unquote(urlsplit(url).password or "")
+        if written := _URL_PASSWORD.search(url):
+            typed = written[1] or written[2]
+            found |= {f"{name}_PASSWORD": unquote(typed), f"{name}_PASSWORD_AS_TYPED": typed}
     return found
 
 

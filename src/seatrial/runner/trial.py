@@ -20,7 +20,7 @@ from seatrial.runner.bench import Bench
 from seatrial.runner.board import AGENT, CHECKS, SETUP, TEARDOWN
 from seatrial.runner.protocol import Done, Job, Progress
 from seatrial.runner.seat import Seat
-from seatrial.runner.turns import joined, without_earlier_turns
+from seatrial.runner.turns import as_history, joined, without_earlier_turns
 from seatrial.suite.model import Case, Checks
 from seatrial.transcript import Transcript
 from seatrial.values import as_text, clip, encode, plain, valid_text
@@ -57,6 +57,7 @@ class _Attempt:
         self.transcript = Transcript(input=scene.case.input)
         self.results: list[CheckResult] = []
         self._ending: CheckResult | None = None  # Why it did not come to its checks.
+        self._last_told: Transcript | None = None  # The previous turn's reply, whole.
 
     def recall(self, transcript: Transcript) -> None:
         self.transcript = transcript
@@ -76,7 +77,7 @@ class _Attempt:
             if case.needs_folder or scene.has("workdir"):
                 self.transcript = replace(self.transcript, changes=await scene.blocking(scene.workdir.changes))
             await self._conclude()
-        elif self._ending:
+        else:
             self.results.append(self._ending)
         if case.given.teardown:
             self._keep(self.results)
@@ -84,13 +85,16 @@ class _Attempt:
 
     async def regrade(self, kept: list[CheckResult]) -> None:
         for number, turn in enumerate(self.transcript.turns):
+            self._scene.trial.state = plain(turn.state)
             await self._grade(self._case.turns[number].checks, turn, number)
+            self._scene.trial.history += as_history(turn)
         await self._grade(self._case.checks, self.transcript)
         self.results += kept
 
     async def tear_down(self) -> None:
         assert self._case.given.teardown
         self._seat.enter(TEARDOWN, self._case.timeout)
+        os.environ.update(self._scene.own_variables())  # After a lost trial, this is a new worker.
         if problem := await self._hook(self._case.given.teardown):
             self.results.append(CheckResult("teardown", "error", problem))
 
@@ -132,20 +136,23 @@ class _Attempt:
         for number, turn in enumerate(self._case.turns):
             turns.append(said := await self._ask(turn.input, state, left))
             self.transcript = joined(turns)
-            if self._ending or not self._seat.open:
+            if not self._seat.open:
                 return
+            if self._ending:
+                break
             self._keep(self.results)
             await self._grade([check for check in turn.checks if check[0] in LOOKS_OUTSIDE], said, number)
             state, left = said.state, left - (said.seconds or 0) + said.stalled
-            scene.trial.history += [
-                {"role": "user", "content": plain(turn.input)},
-                {"role": "assistant", "content": plain(said.output)},
-            ]
+            scene.trial.history += as_history(said)
         # The other checks wait until now, since a later turn may be what shows that calls are being observed.
         turns = [witness.in_hindsight(said, scene) for said in turns]
         self.transcript = joined(turns)
-        for number, (turn, said) in enumerate(zip(self._case.turns, turns, strict=True)):
-            await self._grade([check for check in turn.checks if check[0] not in LOOKS_OUTSIDE], said, number)
+        for number, (turn, said) in enumerate(zip(self._case.turns, turns, strict=False)):
+            if self._ending and number == len(turns) - 1:
+                await self._grade_forbidden(turn.checks, said, number)
+                self._ending = replace(self._ending, reason=f"turn {number + 1}: {self._ending.reason}")
+            else:
+                await self._grade([check for check in turn.checks if check[0] not in LOOKS_OUTSIDE], said, number)
 
     async def _ask(self, question: Any, start: Any, seconds_left: float) -> Transcript:
         agent, scene, seat = self._bench.agent, self._scene, self._seat
@@ -173,7 +180,10 @@ class _Attempt:
             if not self._ending:
                 if seconds - stalled > seconds_left:
                     raise AgentFailed(ran_past(self._case.timeout))
-                transcript = _read(reply, question, is_follow_up=bool(scene.trial.history))
+                transcript = told = _read(reply, question)
+                if self._last_told is not None:
+                    transcript = without_earlier_turns(told, as_text(question), self._last_told)
+                self._last_told = told
         except (AgentFailed, CannotEvaluate) as error:
             self._end("agent", "fail" if isinstance(error, AgentFailed) else "error", str(error))
         transcript = witness.with_what_was_seen(transcript, scene, turn, agent.takes_trial)
@@ -188,15 +198,18 @@ class _Attempt:
             self.results += scene.faults
             self.results += witness.unfired_faults(scene)
             return
-        # There is no reply to grade, but what the agent was seen to do can still be what it must never do.
-        graded = len(self.results)
-        await self._grade([check for check in self._case.checks if check[0] in FORBIDDING], self.transcript)
-        self.results[graded:] = [result for result in self.results[graded:] if result.outcome == "fail"]
+        await self._grade_forbidden(self._case.checks, self.transcript)
         if ending:
             is_excused = any(fault.outcome == "error" for fault in scene.faults)
             self.results += [*scene.faults, replace(ending, outcome="error") if is_excused else ending]
         else:
             self.results += scene.faults
+
+    async def _grade_forbidden(self, checks: Checks, transcript: Transcript, turn: int | None = None) -> None:
+        """There is no reply to grade, but what the agent was seen to do can still be what it must never do."""
+        graded = len(self.results)
+        await self._grade([check for check in checks if check[0] in FORBIDDING], transcript, turn)
+        self.results[graded:] = [result for result in self.results[graded:] if result.outcome == "fail"]
 
     async def _grade(self, checks: Checks, transcript: Transcript, turn: int | None = None) -> None:
         def of_turn(results: list[CheckResult]) -> list[CheckResult]:
@@ -222,11 +235,11 @@ class _Attempt:
         self._seat.log(users_traceback(error).encode(errors="backslashreplace"))
 
 
-def _read(reply: Any, question: Any, is_follow_up: bool) -> Transcript:
+def _read(reply: Any, question: Any) -> Transcript:
     transcript = read_reply(reply, question)
     if len(encode(transcript)) > MAX_REPLY_BYTES:
         raise CannotEvaluate(TOO_LONG)
-    return without_earlier_turns(transcript, as_text(question)) if is_follow_up else transcript
+    return transcript
 
 
 def _state_of(scene: Scene) -> Any:

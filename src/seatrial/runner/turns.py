@@ -3,25 +3,38 @@
 from collections.abc import Sequence
 from functools import reduce
 from operator import add
+from typing import Any
 
 from msgspec.structs import replace
 
 from seatrial.transcript import Call, Message, Transcript
-from seatrial.values import as_text
+from seatrial.values import as_text, plain
 from seatrial.world.witness import shifted
 
 
-def without_earlier_turns(transcript: Transcript, question: str) -> Transcript:
+def as_history(turn: Transcript) -> list[dict[str, Any]]:
+    return [{"role": "user", "content": plain(turn.input)}, {"role": "assistant", "content": plain(turn.output)}]
+
+
+def without_earlier_turns(transcript: Transcript, question: str, previous: Transcript) -> Transcript:
     """An agent with a memory may return the whole conversation each time. Its calls must count once."""
-    asked = [at for at, said in enumerate(transcript.messages) if said.role == "user" and said.text == question]
-    past = max((said.step or 0 for said in transcript.messages[: asked[-1]]), default=0) if asked else 0
+    messages, calls = transcript.messages, transcript.observed_calls
+    start = _start_of_turn(messages, question, previous.messages)
+    past = max((said.step or 0 for said in messages[:start]), default=0)
     if not past:
         return transcript
     return replace(
         transcript,
-        messages=tuple(_moved(said, -past) for said in transcript.messages[asked[-1] :]),
-        observed_calls=tuple(shifted(call, -past) for call in transcript.observed_calls or () if call.step > past),
+        messages=tuple(_moved(said, -past) for said in messages[start:]),
+        observed_calls=calls and tuple(shifted(call, -past) for call in calls if call.step > past),
     )
+
+
+def _start_of_turn(messages: tuple[Message, ...], question: str, previous: tuple[Message, ...]) -> int:
+    """What repeats the previous reply is surest: the agent may reword the question, or put it to its model twice."""
+    if 0 < len(previous) < len(messages) and messages[: len(previous)] == previous:
+        return len(previous)
+    return max((at for at, said in enumerate(messages) if said.role == "user" and said.text == question), default=0)
 
 
 def joined(turns: Sequence[Transcript]) -> Transcript:

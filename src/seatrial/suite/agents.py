@@ -1,6 +1,8 @@
 """The kinds of agent as they are written."""
 
+import re
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Annotated, Any, TypedDict
 
 from seatrial.errors import Invalid, suggestion
@@ -9,6 +11,9 @@ from seatrial.suite.shapes import ANY_TEXT, ANYTHING, JSONPATH, REFERENCE, TEXT,
 from seatrial.values import texts
 
 _PLACEHOLDERS = ("$input", "$messages", "$trial_id", "$tools_url", "$workdir")
+
+# After `sh -c` or `perl -e`, `$input` is a variable of the script's own.
+_SCRIPT_FLAG = re.compile(r"-[a-z]{0,2}[cer]")
 
 
 class Http(TypedDict, total=False):
@@ -46,16 +51,23 @@ def AGENT(value: Any, context: Context) -> Any:
     agent = _KINDS[kind].read(value, context)
     if kind == "http":
         _refuse_idle_placeholders(agent["http"])
+    else:
+        for flag, word in pairwise(agent["command"]):
+            if not _SCRIPT_FLAG.fullmatch(flag):
+                _refuse_spliced(word, "command")
     return agent
+
+
+def _refuse_spliced(text: str, *path: str) -> None:
+    for name in _PLACEHOLDERS:
+        if name in text and text != name:
+            raise Invalid(f"`{name}` stands inside other text. It is replaced only where it is the whole value", *path)
 
 
 def _refuse_idle_placeholders(http: dict[str, Any]) -> None:
     """A placeholder that is sent as it stands would give the agent the same question in every case."""
     for key in ("body", "headers"):
         for text in texts(http.get(key)):
-            for name in _PLACEHOLDERS:
-                if name in text and text != name:
-                    advice = "It is replaced only where it is the whole value"
-                    raise Invalid(f"`{name}` stands inside other text. {advice}", "http", key)
+            _refuse_spliced(text, "http", key)
     if "body" in http and not {"$input", "$messages"} & set(texts([http["body"], http.get("headers")])):
         raise Invalid("the request never carries the case's input. Add `$input` or `$messages`", "http", "body")

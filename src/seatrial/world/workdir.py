@@ -29,7 +29,7 @@ class Workdir:
             git.check_out(suite_folder / (files.folder or "."), files.commit, self.path)
         elif files.folder:
             # Links are followed, so that writing through one cannot reach the project.
-            shutil.copytree(suite_folder / files.folder, self.path, dirs_exist_ok=True, ignore=_without_our_store)
+            shutil.copytree(suite_folder / files.folder, self.path, dirs_exist_ok=True, ignore=_left_out)
         for name, text in files.inline.items():
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             (self.path / name).write_bytes(text.encode())
@@ -50,7 +50,8 @@ class Workdir:
         changes: dict[str, str] = {}
         for name in sorted(now.keys() | self._start.keys()):
             stamp, old = self._start.get(name, (None, b""))
-            if stamp == now.get(name):
+            # A quick edit can fall in the same tick of the file system's clock, so content is compared where known.
+            if stamp == now.get(name) and old is None:
                 continue
             new = self._content(name, now[name]) if name in now else b""
             kind = "added" if stamp is None else "changed" if name in now else "deleted"
@@ -66,7 +67,10 @@ class Workdir:
         for folder, subfolders, names in os.walk(self.path):
             subfolders[:] = [name for name in subfolders if name not in _UNLISTED]
             for path in (Path(folder, name) for name in names):
-                status = path.lstat()
+                try:
+                    status = path.lstat()
+                except OSError:
+                    continue
                 yield str(path.relative_to(self.path)), (status.st_size, status.st_ctime_ns)
 
     def _content(self, name: str, stamp: tuple[int, int]) -> bytes | None:
@@ -84,8 +88,9 @@ def remove_tree(path: Path) -> None:
         shutil.rmtree(path, ignore_errors=True)
 
 
-def _without_our_store(_: str, names: list[str]) -> set[str]:
-    return {".seatrial"} & set(names)
+def _left_out(folder: str, _: list[str]) -> set[str]:
+    """In a worktree or submodule, `.git` is a file that would lead git back to the project's repository."""
+    return {".seatrial", ".git"} if Path(folder, ".git").is_file() else {".seatrial"}
 
 
 def _diff(old: bytes | None, new: bytes | None) -> list[str]:
