@@ -17,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,6 +47,7 @@ WORKLOADS = [
     Work("10,000 cases, async agent", 10_000, 1, "awaited"),
     Work("10,000 cases, sync agent", 10_000, 1, "plain", with_inspect=False),
     Work("2,000 cases × 5 trials, async agent", 2000, 5, "awaited", with_inspect=False),
+    Work("2,000 cases, HTTP agent of 200 ms, 200 at once (ideal 2.00 s)", 2000, 1, "http", concurrency=200),
 ]
 
 
@@ -55,7 +57,8 @@ def install(tool: str, root: Path) -> Path:
     subprocess.run(["uv", "venv", "--quiet", "--python", sys.executable, root / tool], check=True)
     fresh = ["--reinstall-package", "seatrial"]
     subprocess.run(
-        ["uv", "pip", "install", "-q", "--compile-bytecode", "-p", python, *fresh, PACKAGES[tool]], check=True
+        ["uv", "pip", "install", "-q", "--compile-bytecode", "-p", python, *fresh, PACKAGES[tool], "aiohttp"],
+        check=True,
     )
     return python.parent
 
@@ -71,7 +74,18 @@ def suite(work: Work) -> str:
         f"      contains: [order {i}]\n      never_contains: [sorry]\n      max_words: 50\n"
         for i in range(work.cases)
     )
-    return f"agent: agent.py:{work.agent}\ntrials: {work.trials}\ncases:\n{''.join(cases)}"
+    agent = '{http: {url: "${AGENT_URL}"}}' if work.agent == "http" else f"agent.py:{work.agent}"
+    return f"agent: {agent}\ntrials: {work.trials}\nconcurrency: {work.concurrency}\ncases:\n{''.join(cases)}"
+
+
+@contextlib.contextmanager
+def http_agent() -> Iterator[None]:
+    with subprocess.Popen([sys.executable, HERE / "slow_server.py"], stdout=subprocess.PIPE, text=True) as server:
+        os.environ["AGENT_URL"] = f"http://127.0.0.1:{server.stdout.readline().strip()}/"
+        try:
+            yield
+        finally:
+            server.kill()
 
 
 def measure(tool: str, programs: Path, work: Work, *, memory: bool = False) -> float:
@@ -119,7 +133,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="only the workloads with this in their name")
     parser.add_argument("--no-inspect", action="store_true", help="leave out Inspect, which takes minutes")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as root:
+    with tempfile.TemporaryDirectory() as root, http_agent():
         tools = [tool for tool in PACKAGES if not (options.no_inspect and tool == "inspect-ai")]
         programs = {tool: install(tool, Path(root)) for tool in tools}
         versions = ", ".join(f"{tool} {version(tool, programs[tool])}" for tool in tools)
