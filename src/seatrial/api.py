@@ -26,6 +26,8 @@ class RunOptions(TypedDict, total=False):
     case: str | Sequence[str]
     tag: str | Sequence[str]
     bucket: str | Sequence[str]
+    stub: bool
+    record: bool
     failed: bool
     resume: bool | str | None
 
@@ -102,10 +104,18 @@ def _request(suites: Sequence[SuiteSource], options: RunOptions) -> Request:
     for name in options.keys() - RunOptions.__annotations__.keys():
         raise TypeError(f"unknown option `{name}`. {suggestion(name, RunOptions.__annotations__)}")
     resume = options.get("resume")
-    filters = (_texts(options.get(key)) for key in ("case", "tag", "bucket"))
+    cases, tags, buckets = (_texts(options.get(key)) for key in ("case", "tag", "bucket"))
     return Request(
         sources=suites,
-        options=Options(options.get("trials"), _text(options.get("threshold")), *filters),
+        options=Options(
+            options.get("trials"),
+            _text(options.get("threshold")),
+            cases,
+            tags,
+            buckets,
+            stub=options.get("stub", False),
+            record=options.get("record", False),
+        ),
         concurrency=options.get("concurrency"),
         failed=options.get("failed", False),
         resume=runs.LATEST if resume is True else resume or None,

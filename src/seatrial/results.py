@@ -5,14 +5,14 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from seatrial.transcript import Call, Transcript
+from seatrial.transcript import Call, Served, Transcript
 
 Outcome = Literal["pass", "fail", "error"]
 Verdict = Literal["ship", "block", "inconclusive"]
 
 # A trial that ends in one of its stages has a result under that name, in place of its checks' results.
 STAGES = ("setup", "agent", "checks")
-OUR_RESULTS = (*STAGES, "tools", "teardown")
+OUR_RESULTS = (*STAGES, "tools", "tap", "teardown")
 
 
 class Pass(Struct, frozen=True):
@@ -59,12 +59,15 @@ class Mark(Struct, frozen=True, omit_defaults=True, gc=False):
     stalled: float = 0.0
     tokens: int | None = None
     cost: float | None = None
+    served: tuple[Served, ...] = ()
 
 
 def mark_of(index: int, checks: Sequence[CheckResult], transcript: Transcript) -> Mark:
     faults = tuple([check for check in checks if check.outcome != "pass"])
     outcome, usage = outcome_of(faults) if faults else "pass", transcript.usage
-    return Mark(index, outcome, faults, transcript.seconds, transcript.stalled, usage.total_tokens, usage.cost)
+    calls = transcript.model_calls
+    served = tuple(dict.fromkeys(call.served for call in calls if call.status == 200)) if calls else ()
+    return Mark(index, outcome, faults, transcript.seconds, transcript.stalled, usage.total_tokens, usage.cost, served)
 
 
 def ran_past(timeout: float) -> str:
@@ -179,6 +182,8 @@ class Options(Struct, frozen=True, omit_defaults=True):
     cases: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     buckets: tuple[str, ...] = ()
+    stub: bool = False
+    record: bool = False
 
 
 class RunInfo(Struct, frozen=True, kw_only=True):
@@ -187,7 +192,7 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     id: str
     suite: str
     path: str | None
-    mode: Literal["real"] = "real"
+    mode: Literal["real", "stub"] = "real"
     started: float
     hashes: Hashes
     options: Options = Options()
@@ -222,6 +227,21 @@ class Run(RunInfo, frozen=True, kw_only=True):
     @property
     def metrics(self) -> dict[str, float]:
         return self.decision.overall.metrics
+
+    @property
+    def cost(self) -> float | None:
+        """US dollars that the agent is known to have spent. A stub run and `grade` spend none."""
+        known = [mark.cost for case in self.cases for mark in case.marks if mark.cost is not None]
+        return None if not known or self.mode == "stub" or self.graded_from else round(sum(known), 12)
+
+    @property
+    def tokens(self) -> int | None:
+        known = [mark.tokens for case in self.cases for mark in case.marks if mark.tokens is not None]
+        return sum(known) if known else None
+
+    @property
+    def served(self) -> list[Served]:
+        return list(dict.fromkeys(served for case in self.cases for mark in case.marks for served in mark.served))
 
     @property
     def exit_code(self) -> int:

@@ -30,6 +30,10 @@ class Call(Struct, frozen=True, omit_defaults=True):
     agent: str | None = None
     args_observed: bool = True
 
+    def moved(self, steps: int) -> "Call":
+        returned_at = None if self.returned_at is None else self.returned_at + steps
+        return replace(self, step=self.step + steps, returned_at=returned_at)
+
     def __str__(self) -> str:
         if not isinstance(self.args, dict):
             return f"{self.name}({brief(self.args)})"
@@ -64,7 +68,29 @@ class Usage(Struct, frozen=True, omit_defaults=True):
         """A sum with an unknown part is unknown. The three details are only ever left out when they are none."""
         pairs = list(zip(astuple(self), astuple(other), strict=True))
         totals = [None if a is None or b is None else a + b for a, b in pairs[:4]]
+        if totals[3] is not None:
+            totals[3] = round(totals[3], 12)  # So that 0.1 + 0.2 is within a limit of 0.3.
         return Usage(*totals, *[b if a is None else a + (b or 0) for a, b in pairs[4:]])
+
+
+NO_USAGE = Usage(0, 0, 0, 0.0)
+
+
+class Served(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The model that answered a request, and the hashes of the request's system prompt and tool schemas."""
+
+    model: str | None = None
+    prompt: str | None = None
+    tools: str | None = None
+
+
+class ModelCall(Struct, frozen=True, omit_defaults=True):
+    """One request that the tap saw. `status` is None if its answer never came."""
+
+    requested: str
+    served: Served
+    status: int | None = None
+    usage: Usage = Usage()
 
 
 class Transcript(Struct, frozen=True, omit_defaults=True):
@@ -88,6 +114,7 @@ class Transcript(Struct, frozen=True, omit_defaults=True):
     changes: dict[str, str] = field(default_factory=dict)
     observations: dict[str, Any] = field(default_factory=dict)
     usage: Usage = Usage()
+    model_calls: tuple[ModelCall, ...] = ()
     seconds: float | None = None
     stalled: float = 0.0
     turns: tuple["Transcript", ...] = ()
@@ -102,7 +129,7 @@ class Transcript(Struct, frozen=True, omit_defaults=True):
         if self.observed_calls is None:
             raise CannotEvaluate(
                 "the agent's calls were not observed. Return its messages or `seatrial.Reply(output, calls=[...])`, "
-                "put `@seatrial.tool` on its tools, or have it reach them through the trial"
+                "set `tap: true`, put `@seatrial.tool` on its tools, or have it reach them through the trial"
             )
         for name in () if self.watched is None else names:
             if name not in (self.watched or ()):
@@ -114,8 +141,8 @@ class Transcript(Struct, frozen=True, omit_defaults=True):
         """The state at the start. It is stored only where it differs from that at the end."""
         return self.state if self.start_state is UNSET else self.start_state
 
-    def between(self, start: Any, end: Any) -> "Transcript":
-        return replace(self, state=end, start_state=UNSET if encode(start) == encode(end) else start)
+    def between(self, start: Any, end: Any, **changes: Any) -> "Transcript":
+        return replace(self, state=end, start_state=UNSET if encode(start) == encode(end) else start, **changes)
 
 
 class Reply(Struct, frozen=True):

@@ -60,6 +60,7 @@ def _simplify_or_repr(value: Any) -> Any:
 
 encode: Callable[[Any], bytes] = msgspec.json.Encoder(enc_hook=_simplify, decimal_format="number").encode
 decode: Callable[[bytes | str], Any] = msgspec.json.Decoder().decode
+_encode_sorted = msgspec.json.Encoder(enc_hook=_simplify, order="deterministic").encode
 _encode_anything = msgspec.json.Encoder(enc_hook=_simplify_or_repr, decimal_format="number").encode
 
 
@@ -67,6 +68,8 @@ def plain(value: Any, *, lenient: bool = False) -> Any:
     """A deep copy as JSON would carry it. An object with no JSON form is a TypeError, or its repr if lenient."""
     if type(value) is str:
         return valid_text(value)
+    if type(value) is dict and not value:
+        return {}
     dump = _encode_anything if lenient else encode
     try:
         try:
@@ -137,6 +140,13 @@ def clip(text: str, limit: int) -> str:
 def brief(value: Any, limit: int = 100) -> str:
     """The value as one short line of JSON."""
     return clip(json.dumps(value[:limit] if isinstance(value, str) else value, ensure_ascii=False), limit)
+
+
+def digest(value: Any, length: int = 32) -> str:
+    """Of a JSON value, whatever the order of its keys."""
+    from hashlib import sha256
+
+    return sha256(_encode_sorted(value)).hexdigest()[:length]
 
 
 def count(number: int, noun: str) -> str:

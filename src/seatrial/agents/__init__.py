@@ -8,7 +8,7 @@ from seatrial.host.usercode import standard_library_first
 from seatrial.world.scene import Stage
 
 # The key under `agent`, and the class in the module of that name. Text names a Python agent.
-KINDS = {"python": "PythonAgent", "command": "CommandAgent", "http": "HttpAgent"}
+KINDS = {"python": "PythonAgent", "command": "CommandAgent", "http": "HttpAgent", "model": "ModelAgent"}
 
 
 def connect(written: Any, stage: Stage) -> Agent:

@@ -11,6 +11,7 @@ _PLACEHOLDERS: dict[str, Callable[[Any, Trial], Any]] = {
     "$messages": lambda given, trial: messages(given, trial),
     "$trial_id": lambda _, trial: trial.id,
     "$tools_url": lambda _, trial: trial.tools_url,
+    "$tap_url": lambda _, trial: trial.tap_url,
     "$workdir": lambda _, trial: str(trial.workdir),
 }
 
@@ -27,6 +28,9 @@ def filled(template: Any, given: Any, trial: Trial) -> Any:
 
 def messages(given: Any, trial: Trial) -> list[dict[str, Any]]:
     """The conversation so far as chat messages. An input that is already a list of them is taken as it is."""
-    is_chat = isinstance(given, list) and given and all(isinstance(item, dict) and "role" in item for item in given)
-    said = given if is_chat else [{"role": "user", "content": as_text(given)}]
+    said = given if is_chat(given) else [{"role": "user", "content": as_text(given)}]
     return [*({**message, "content": as_text(message["content"])} for message in trial.history), *said]
+
+
+def is_chat(given: Any) -> bool:
+    return isinstance(given, list) and bool(given) and all(isinstance(item, dict) and "role" in item for item in given)

@@ -30,7 +30,7 @@ class PythonAgent(Agent):
         self.can_share_worker = (bool(self._adapted) or is_async(found)) and finds_its_trial
 
     async def reply(self, given: Any, scene: Scene) -> Any:
-        if scene.case.needs_folder:
+        if scene.stage.has_files and scene.case.needs_folder:
             with chdir(scene.workdir.path):
                 return await settled(self._call(given, scene))
         return await settled(self._call(given, scene))

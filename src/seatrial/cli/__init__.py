@@ -17,13 +17,25 @@ INVALID, OUR_FAULT, INTERRUPTED = 2, 4, 130
 
 def main() -> NoReturn:
     # Start-up and loading make many objects and no garbage, so frequent collections only cost time.
-    gc.set_threshold(200_000, 20, 100)
+    gc.set_threshold(500_000, 20, 100)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    sys.meta_path.insert(0, _SparePeeweeItsDrivers)
     code = _run()
     gc.freeze()
     sys.exit(code)
+
+
+class _SparePeeweeItsDrivers:
+    """peewee imports every database driver that is installed, which can take longer than a small run."""
+
+    @staticmethod
+    def find_spec(name: str, *_: object) -> None:
+        if name in ("psycopg", "psycopg2", "psycopg2cffi", "pymysql", "MySQLdb"):
+            importing = sys.modules.get("peewee")
+            if importing and not hasattr(importing, "Database"):
+                raise ModuleNotFoundError(name=name)
 
 
 def _run() -> int:

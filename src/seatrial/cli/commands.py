@@ -41,6 +41,8 @@ def seatrial() -> None:
 @click.option(
     "--resume", is_flag=False, flag_value="latest", metavar="[RUN]", help="Finish a run, and redo its errors."
 )
+@click.option("--stub", is_flag=True, help="Use no live model: answer from each case's stub or recording.")
+@click.option("--record", is_flag=True, help="Save the model's answers for --stub.")
 @_json_option
 def run(suites: tuple[str, ...], json_to: str | None, resume: str | None, **options: Any) -> int:
     """Run suites (evals/*.yaml), and say whether the agent may ship."""

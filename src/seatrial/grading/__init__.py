@@ -34,6 +34,8 @@ CHECKS: dict[str, Callable[[Any, Evidence], Awaitable[str | None] | str | None]]
     "min_words": output.min_words,
     "max_words": output.max_words,
     "max_seconds": cost.max_seconds,
+    "max_total_tokens": cost.max_total_tokens,
+    "max_cost": cost.max_cost,
 }
 
 # Checks that look beyond the transcript: they must run while the world is as the agent left it, and may hang.

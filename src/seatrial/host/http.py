@@ -24,3 +24,7 @@ class Client:
                 trust_env=bool(getproxies().keys() & {"http", "https"}),  # It costs a thread for each request.
             )
         return self._session
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()

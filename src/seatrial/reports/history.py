@@ -21,6 +21,7 @@ def table(records: Sequence[RunRecord]) -> Iterator[Line]:
             cases = f"  {decision.overall.counts.cases_passed}/{decision.overall.counts.cases} cases"
         notes = [
             info.commit and f"commit {info.commit[:7]}",
+            info.mode == "stub" and "stub",
             info.filtered and "filtered",
             info.post_hoc and "post hoc",
             info.graded_from and f"graded from {info.graded_from}",

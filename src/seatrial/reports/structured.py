@@ -36,6 +36,9 @@ def _run(run: Run) -> Iterator[bytes]:
         "verdict": run.verdict,
         "reason": run.reason,
         "notes": decision.notes,
+        "cost": run.cost,
+        "tokens": run.tokens,
+        "served": run.served,
         "counts": decision.overall.counts,
         "metrics": run.metrics,
         "intervals": decision.overall.intervals,
@@ -69,5 +72,6 @@ def _trial(trial: TrialResult) -> dict[str, Any]:
         "turns": [{"input": turn.input, "output": turn.output} for turn in transcript.turns],
         "seconds": transcript.seconds,
         "usage": transcript.usage,
+        "model_calls": transcript.model_calls,
         "log": trial.log,
     }

@@ -51,14 +51,17 @@ def _heading(run: Run) -> Iterator[str]:
     total = sum(case.planned for case in run.cases)
     yield (f"{cases} × {count(planned.pop(), 'trial')}" if len(planned) == 1 else f"{cases}, {count(total, 'trial')}")
     yield "unfinished" if run.seconds is None else duration(run.seconds)
-    costs = [mark.cost for case in run.cases for mark in case.marks if mark.cost is not None]
-    if costs and not run.graded_from:
-        yield dollars(sum(costs)) + (" or more" if len(costs) < total else "")
+    if run.mode == "stub":
+        yield "STUB"
+    if run.cost is not None:
+        is_whole = all(mark.cost is not None for case in run.cases for mark in case.marks)
+        yield dollars(run.cost) + ("" if is_whole else " or more")
     yield f"run {run.id}"
 
 
 def _caveats(run: Run) -> list[Span]:
     caveats = [
+        *["stub: no live model was asked"] * (run.mode == "stub"),
         *["filtered: not the whole suite"] * run.filtered,
         *["post hoc"] * run.post_hoc,
         *[f"graded from run {run.graded_from}"] * bool(run.graded_from),
@@ -124,6 +127,8 @@ def _figures(run: Run) -> Iterator[Line]:
     if not overall.metrics:
         return
     yield line(" · ".join(_rates(overall)))
+    if models := dict.fromkeys(served.model for served in run.served if served.model and run.mode == "real"):
+        yield line(Span(f"answered by {clip(', '.join(models), 200)}", "faint"))
     low, high = overall.intervals["pass_rate"]
     yield line(
         Span(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from seatrial.reports.differences import differences
-from seatrial.reports.lines import BLANK, OUTCOME_TONES, SIGNS, Line, Span, duration, line
+from seatrial.reports.lines import BLANK, OUTCOME_TONES, SIGNS, Line, Span, dollars, duration, line
 from seatrial.results import CaseResult, Run, TrialResult
 from seatrial.transcript import Call, Transcript
 from seatrial.values import clip
@@ -15,7 +15,7 @@ _MOST_CHARACTERS = 4000
 
 def case_in_full(run: Run, case: CaseResult) -> Iterator[Line]:
     score = f"{case.passed}/{case.planned} passed" if case.skip is None else f"skipped: {case.skip}"
-    yield line(Span(case.id, "strong"), f" · {score} · {run.suite} · run {run.id}")
+    yield line(Span(case.id, "strong"), f" · {score} · {run.suite} · run {run.id}", " · STUB" * (run.mode == "stub"))
     for label, text in (("why", case.why), ("known failure", case.known_failure)):
         if text:
             yield from _labelled(label, text)
@@ -25,11 +25,13 @@ def case_in_full(run: Run, case: CaseResult) -> Iterator[Line]:
             yield from _labelled("input", trial.transcript.input)
         body = list(_trial(trial))
         first = told.setdefault(hash(tuple(map(tuple, body))), trial.index)
-        seconds = trial.transcript.seconds
+        seconds, usage = trial.transcript.seconds, trial.transcript.usage
         yield BLANK
         yield line(
             Span(f"{SIGNS[trial.outcome]} trial {trial.index}: {trial.outcome}", OUTCOME_TONES[trial.outcome]),
             "" if seconds is None else f" · {duration(seconds)}",
+            "" if usage.total_tokens is None else f" · {usage.total_tokens:,} tokens",
+            "" if usage.cost is None else f" · {dollars(usage.cost)}",
             Span("" if first == trial.index else f" · the same as trial {first}", "faint"),
         )
         if first == trial.index:

@@ -2,16 +2,24 @@
 
 import os
 import socket
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
 
 from seatrial import agents
 from seatrial.errors import Refusal
 from seatrial.host import leftovers
-from seatrial.host.usercode import UserCode
-from seatrial.runner.protocol import Setup
+from seatrial.host.usercode import UserCode, standard_library_first
+from seatrial.runner.protocol import Setup, TapSetup
+from seatrial.suite.model import Case
 from seatrial.values import valid_text
 from seatrial.world import decorator, server
-from seatrial.world.scene import Stage
+from seatrial.world.scene import Scene, Stage
+
+if TYPE_CHECKING:
+    from seatrial.world.routes import Handler
 
 
 class BadReference(Exception):
@@ -28,18 +36,22 @@ class Bench:
     def __init__(self, setup: Setup, listener: socket.socket) -> None:
         self.setup = setup
         self.spent = False
+        self.new_wiretap: Callable[[Case, Any], Any] | None = None
         folder = Path(setup.folder)
         self.stage = stage = Stage(
             code=UserCode(folder, setup.pickles),
             tools=setup.tools,
             has_tools=setup.has_tools,
+            has_files=setup.has_files,
             folder=folder,
             scratch=Path(setup.scratch),
             url=os.environ[decorator.TOOLS_URL],
             workdir_env=setup.workdir_env,
+            tap_variables=setup.tap.variables if setup.tap else {},
         )
         decorator.intercept(None)
-        address = server.Server(stage, listener)
+        os.environ.update(stage.tap_environment(stage.token))  # Before the import, where clients are made.
+        address = server.Server(stage, listener, self._tap(setup.tap) if setup.tap else None)
         reference = None
         try:
             self.agent = None if setup.agent is None else agents.connect(setup.agent, stage)
@@ -48,14 +60,29 @@ class Bench:
                     raise Refusal("it is not a function")
         except Refusal as refusal:
             raise BadReference(reference, valid_text(str(refusal))) from None
-        if self.agent and setup.has_tools and not self.agent.in_process:
+        if self.agent and (setup.tap or (setup.has_tools and not self.agent.in_process)):
             address.start()
         decorator.intercept(stage.toolbox)
         self.residents = leftovers.running()
+
+    def _tap(self, setup: TapSetup) -> "Handler":
+        with standard_library_first():
+            from seatrial.models.tap import Tap
+            from seatrial.models.wiretap import Wiretap
+        tap, stubs = Tap(setup.upstreams, self.setup.prices), Path(setup.stubs) if setup.stubs else None
+        self.new_wiretap = lambda case, spent: Wiretap(case, stubs, spent)
+
+        def handle(scene: Scene, rest: str, request: Any) -> Any:
+            if scene.listening:
+                return tap(scene.wiretap, rest, request)
+            # From `setup` or a check, say. It is served, but is no part of what the agent did.
+            return tap(Wiretap(replace(scene.case, model_faults=[]), stubs, lambda *_: None), rest, request)
+
+        return handle
 
     @property
     def shared(self) -> bool:
         agent, setup = self.agent, self.setup
         if not agent or setup.places == 1 or setup.has_hooks:
             return False
-        return agent.can_share_worker and not (agent.in_process and (setup.has_files or setup.workdir_env))
+        return agent.can_share_worker and not (agent.in_process and (setup.has_files or setup.workdir_env or setup.tap))

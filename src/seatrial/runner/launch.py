@@ -9,9 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from seatrial.errors import Interrupted, Refusal
+from seatrial.host import git
 from seatrial.results import Options, Run
 from seatrial.runner import runs
 from seatrial.runner.link import IN_WORKER
+from seatrial.runner.pool import Spare
 from seatrial.runner.session import Observer, Session, Stopped
 from seatrial.store.runs import RunRecord, Store
 from seatrial.suite import spec
@@ -38,10 +40,15 @@ def launch(request: Request, stopped: Stopped, observer: Observer | None = None)
         raise Refusal('it starts a run when it is imported. Put that under `if __name__ == "__main__":`')
     spec.check_option("trials", request.options.trials, spec.TRIALS)
     spec.check_option("concurrency", request.concurrency, spec.CONCURRENCY)
-    choices = _to_resume(request, request.resume) if request.resume else _to_start(request)
+    if request.options.stub and request.options.record:
+        raise Refusal("--record needs the live model, and --stub uses none. Give one of them")
     with ExitStack() as stack:
+        spare = stack.enter_context(closing(Spare(git.without_repository(os.environ))))
+        choices = _to_resume(request, request.resume) if request.resume else _to_start(request)
         sessions = [
-            stack.enter_context(closing(Session(suite, cases, options, concurrency=request.concurrency, resumed=old)))
+            stack.enter_context(
+                closing(Session(suite, cases, options, concurrency=request.concurrency, resumed=old, spare=spare))
+            )
             for suite, options, old in choices
             if (cases := select(suite.cases, options))
         ]
@@ -99,7 +106,7 @@ def _to_resume(request: Request, name: str) -> list[_Choice]:
         if old.info.graded_from:
             raise Refusal(f"run {old.info.id} only graded run {old.info.graded_from}. Resume that one")
         if request.failed or request.options not in (Options(), old.info.options):
-            raise Refusal("a resumed run keeps its trials, threshold and filters. Drop those options")
+            raise Refusal("a resumed run keeps its trials, threshold, filters and mode. Drop those options")
     return [(load(source, old.info.options), old.info.options, old) for source, old in pairs]
 
 

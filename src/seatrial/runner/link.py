@@ -29,8 +29,10 @@ from seatrial.runner.protocol import (
     Refused,
     Returned,
     Setup,
+    Spent,
 )
 from seatrial.store.runs import TrialRecord
+from seatrial.suite.model import MAX_CONCURRENCY
 from seatrial.values import encode
 from seatrial.world.decorator import TOOLS_URL
 
@@ -39,6 +41,8 @@ IN_WORKER = "SEATRIAL_WORKER"
 
 # A shared worker cancels its own overdue trials. It is killed only if it has not done so after this long.
 _SHARED_GRACE = 0.5
+
+_MEMORY = 0.998
 
 _read_events = Decoder(Event).decode_lines
 
@@ -54,7 +58,9 @@ def _listener() -> socket.socket:
 class Link:
     """Finished trials gather in `finished`, jobs never started in `returned`, and lost trials' in `teardowns`."""
 
-    def __init__(self, setup: Setup, env: Mapping[str, str]) -> None:
+    def __init__(self, env: Mapping[str, str]) -> None:
+        """The worker starts, and waits to be briefed."""
+        self.env = env
         self.ready: Ready | None = None
         self.refused: Refused | None = None
         self.startup_log = Log()
@@ -67,19 +73,25 @@ class Link:
         self.returned: list[Job] = []
         self.spawned = self.busy_since = time.monotonic()
         self.pace: float | None = None  # Seconds that a trial has lately taken.
-        self._free = list(range(setup.places + MAX_QUEUED))
+        self._seconds = self._trials = 0.0
+        self._free: list[int] = []
         self.teardowns: list[Job] = []
         self.notes: list[str] = []
         self._traces: dict[int, Traces] = defaultdict(Traces)
         self._unread = bytearray()
-        self._unsent = bytearray(encode(setup) + b"\n")
+        self._unsent = bytearray()
         self._spawn(env)
+
+    def brief(self, setup: Setup) -> "Link":
+        self._free = list(range(setup.places + MAX_QUEUED))
+        self._unsent += encode(setup) + b"\n"
         self.flush()
+        return self
 
     def _spawn(self, env: Mapping[str, str]) -> None:
         self.socket, theirs = socket.socketpair()
         with theirs, tempfile.TemporaryFile() as memory, _listener() as listener:
-            memory.truncate(Board.size(len(self._free)))
+            memory.truncate(Board.size(MAX_CONCURRENCY + MAX_QUEUED))
             self._board = Board(memory.fileno())
             self._board.running = NOBODY
             descriptors = [theirs.fileno(), memory.fileno(), listener.fileno()]
@@ -164,7 +176,10 @@ class Link:
                 self._handle(event)
             if ended := len(self.finished) - before:
                 now = time.monotonic()
-                self.pace, self.busy_since = (now - self.busy_since) / ended, now
+                # Older trials fade, but slowly enough that a hiccup of the machine does not look like a slow agent.
+                kept = _MEMORY**ended
+                self._seconds, self._trials = self._seconds * kept + now - self.busy_since, self._trials * kept + ended
+                self.pace, self.busy_since = self._seconds / self._trials, now
         return bool(data)
 
     def _handle(self, event: Event) -> None:
@@ -173,11 +188,16 @@ class Link:
                 self.has_worked = True
                 job, traces = self._release(event.slot)
                 log = traces.log.text() if traces else ""
-                self._finish(job, TrialRecord(job.position, event.mark, event.checks, bytes(event.transcript), log))
-            case Logged() | Called() if event.slot not in self.jobs:
+                self._finish(
+                    job,
+                    TrialRecord(job.position, event.mark, event.checks, bytes(event.transcript), log, event.recording),
+                )
+            case Logged() | Called() | Spent() if event.slot not in self.jobs:
                 pass  # From a thread that outlived its trial.
             case Logged():
                 self._traces[event.slot].log.add(event.data)
+            case Spent():
+                self._traces[event.slot].spent = event
             case Called():
                 self._traces[event.slot].calls.append(event.call)
             case Progress():

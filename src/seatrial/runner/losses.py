@@ -7,12 +7,11 @@ from msgspec.structs import replace
 from seatrial.host.logs import Log
 from seatrial.results import CheckResult, mark_of, ran_past
 from seatrial.runner.board import AGENT, CHECKS, SETUP, TEARDOWN
-from seatrial.runner.protocol import NO_TRANSCRIPT, Job, Progress
+from seatrial.runner.protocol import NO_TRANSCRIPT, Job, Progress, Spent
 from seatrial.store.runs import TrialRecord
 from seatrial.suite.model import Case
 from seatrial.transcript import Call, Transcript
 from seatrial.values import encode
-from seatrial.world.witness import shifted
 
 
 class Traces(Struct):
@@ -20,6 +19,7 @@ class Traces(Struct):
 
     log: Log = field(default_factory=Log)
     progress: Progress | None = None
+    spent: Spent | None = None
     calls: list[Call] = field(default_factory=list)
 
 
@@ -39,6 +39,8 @@ def lost(job: Job, loss: Loss, traces: Traces) -> TrialRecord:
     if not loss.at_fault:
         cause = f"the process {loss.death}" if loss.death else "the event loop was stuck"
         end = CheckResult("agent", "error", f"it was lost among other trials in one worker, when {cause}")
+    elif loss.stage == AGENT and traces.spent and traces.spent.outage:
+        end = CheckResult("agent", "error", f"{cause}, after {traces.spent.outage}")
     elif loss.stage == AGENT:
         end = CheckResult("agent", "fail", f"{cause} before it replied" if loss.death else cause)
         transcript = replace(transcript, seconds=(transcript.seconds or 0) + loss.elapsed)
@@ -65,11 +67,13 @@ def unstarted(job: Job, problem: str) -> TrialRecord:
 def _known(job: Job, case: Case, traces: Traces) -> Transcript:
     known = traces.progress.transcript if traces.progress else job.transcript
     transcript = Transcript(input=case.input) if known == NO_TRANSCRIPT else decode(known, type=Transcript)
+    if traces.spent:
+        transcript = replace(transcript, usage=traces.spent.usage)
     if not traces.calls:
         return transcript
     earlier = transcript.observed_calls or ()
     by = max((call.step for call in earlier), default=0) + 1 - traces.calls[0].step
-    return replace(transcript, observed_calls=(*earlier, *(shifted(call, by) for call in traces.calls)))
+    return replace(transcript, observed_calls=(*earlier, *(call.moved(by) for call in traces.calls)))
 
 
 def _record(job: Job, checks: list[CheckResult], transcript: Transcript, log: str) -> TrialRecord:

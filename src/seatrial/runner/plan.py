@@ -10,6 +10,8 @@ from msgspec import Struct
 from seatrial.errors import Refusal
 from seatrial.host import git
 from seatrial.host.secrets import Secrets, credentials, url_passwords
+from seatrial.results import Options
+from seatrial.runner import model_access
 from seatrial.runner.protocol import Setup
 from seatrial.suite import variables
 from seatrial.suite.model import Case, Suite
@@ -27,14 +29,22 @@ class Plan(Struct, frozen=True):
     notes: list[str]
 
     @classmethod
-    def of(cls, run: str, suite: Suite, cases: list[Case], concurrency: int | None, calls_agent: bool) -> "Plan":
-        filled = variables.mentioned([suite.agent, suite.env])
-        agent, own = variables.fill([suite.agent, suite.env], suite.source, calls_agent)
-        env = git.without_repository(os.environ) | own
+    def of(
+        cls, run: str, suite: Suite, cases: list[Case], options: Options, concurrency: int | None, calls_agent: bool
+    ) -> "Plan":
+        dummies = model_access.dummy_keys(suite, os.environ) if options.stub else {}
+        outer = git.without_repository(os.environ) | dummies
+        filled = variables.mentioned([suite.agent, suite.env], os.environ)
+        agent, own = variables.fill([suite.agent, suite.env], suite.source, outer, calls_agent)
+        env = outer | own | dummies
+        is_built_in = calls_agent and model_access.is_built_in(agent)
+        agent_model = model_access.reachable(agent["model"], env, suite, "the agent's model") if is_built_in else None
         running = [case for case in cases if case.skip is None]
-        databases = _databases(suite, running, env, calls_agent)
+        kinds = {key for case in running for key, _ in case.all_checks}
+        databases = _databases(suite, running, env, calls_agent) if "sql" in kinds else {}
         secrets = Secrets()
         secrets.add(filled | credentials(env) | credentials(os.environ) | url_passwords(databases))
+        secrets.add(model_access.keys_of([agent_model] if agent_model and not options.stub else [], env))
         places, notes = concurrency or suite.concurrency, []
         if not places and calls_agent and (sharer := _shares_outside_state(suite, running, bool(databases))):
             places = 1
@@ -52,12 +62,17 @@ class Plan(Struct, frozen=True):
             scratch=os.path.join(tempfile.gettempdir(), f"seatrial-{os.urandom(8).hex()}"),  # noqa: PTH118
             workdir_env={name: own[name] for name, typed in suite.env.items() if "$workdir" in typed},
             has_tools=bool(suite.tools) or any(case.tools for case in running),
-            has_files=any(case.needs_folder for case in running),
+            has_files=bool(kinds & {"files", "command"}) or any(case.given.files for case in running),
             has_hooks=any(case.given.setup or case.given.teardown for case in running),
+            tap=model_access.tap_setup(suite, agent_model, env, options) if calls_agent else None,
+            prices=suite.prices,
         )
+        env |= model_access.past_proxies(env)
         # A key may be replaced before a run is resumed. Any other variable may be what picks the model.
         settings = {name: value for name, value in filled.items() if name not in credentials(filled)}
-        return cls(setup, env, secrets, [suite.agent, suite.env, suite.sources, suite.pickles, settings], notes)
+        return cls(
+            setup, env, secrets, [suite.agent, suite.env, suite.sources, suite.pickles, settings, suite.tap], notes
+        )
 
 
 def _databases(suite: Suite, cases: list[Case], env: dict[str, str], required: bool) -> dict[str, str]:

@@ -23,10 +23,13 @@ from seatrial.world.workdir import remove_tree
 
 _TICK = 0.02
 _BATCH_SECONDS = 0.01
+_USUAL_START = 0.05
 _EXIT_SECONDS = 2.0
 
 # Below this pace a worker is limited by the processor, and another would only compete with it.
 _QUICK = 0.001
+
+_MANY = 64
 
 # An agent that was meant to share one worker may have a concurrency that no machine has the memory for.
 _MOST_UNSHARED = 32
@@ -37,13 +40,36 @@ class CannotStart(Exception):
         self.refused = refused
 
 
+class Spare:
+    """A worker that starts while the suite is still being read. It serves if the suite leaves the environment alone."""
+
+    def __init__(self, env: Mapping[str, str] | None) -> None:
+        self._link = None if env is None else Link(env)
+
+    def take(self, env: Mapping[str, str]) -> Link:
+        if self._link and self._link.env == env:
+            link, self._link = self._link, None
+            link.spawned = max(link.spawned, time.monotonic() - _USUAL_START)
+            return link
+        self.close()
+        return Link(env)
+
+    def close(self) -> None:
+        if self._link:
+            processes.kill(self._link.family)
+            self._link.close()
+            self._link = None
+
+
 class Pool:
     """Its first worker starts at once, so that the agent is imported while the caller does other work."""
 
-    def __init__(self, setup: Setup, env: Mapping[str, str], secrets: Secrets, startup_limit: float) -> None:
+    def __init__(
+        self, setup: Setup, env: Mapping[str, str], secrets: Secrets, startup_limit: float, spare: "Spare"
+    ) -> None:
         self._setup, self._env, self._secrets, self._startup_limit = setup, env, secrets, startup_limit
         self._concurrency = setup.places
-        self._links = [Link(setup, env)]
+        self._links = [spare.take(env).brief(setup)]
         self._starting = set(self._links)
         self._startup = 0.0
         self._refused: Refused | None = None
@@ -53,6 +79,7 @@ class Pool:
         self._waiting = 0
         self._next_watch = 0.0
         self.notes: list[str] = []
+        self.limit: int | None = None  # Trials in flight, where the caller wants a say from one moment to the next.
 
     def wait_until_ready(self, stopped: Callable[[], bool]) -> Ready | None:
         first = self._links[0]
@@ -73,6 +100,8 @@ class Pool:
                 continue
             self._dispatch()
             self._grow()
+            if any(len(link.jobs) > _MANY and (link.pace or 1) < _QUICK for link in self._links):
+                time.sleep(_QUICK)  # Waking us for each result would cost a worker more than its trial does.
             yield self._poll()
 
     def interrupt(self) -> Iterator[list[TrialRecord]]:
@@ -82,8 +111,15 @@ class Pool:
             link.close()
             self._links.remove(link)
             yield self._gather(link)
+        self.stop_starting()
+        yield from self.run(self._jobs, self._waiting)
+
+    def stop_starting(self) -> bool:
+        """Drops the trials that wait, and says whether there were any."""
         self._returned = deque(job for job in self._returned if job.task == "tear down")
-        yield from self.run(iter(()), len(self._returned))
+        dropped = self._waiting > len(self._returned)
+        self._jobs, self._waiting, self.limit = iter(()), len(self._returned), None
+        return dropped
 
     def dismiss(self) -> None:
         """Lets the idle workers exit by themselves, so that their files are flushed and their exit hooks run."""
@@ -117,7 +153,11 @@ class Pool:
         for link in self._links:
             if not self._waiting or not link.ready or link.crowded:
                 continue
-            if link.shared:
+            if self.limit is not None:
+                room = min(self.limit, self._concurrency) - sum(len(other.jobs) for other in self._links)
+                if room > 0 and (link.shared or not link.jobs):
+                    link.give(self._take(room if link.shared else 1))
+            elif link.shared:
                 room = self._concurrency + MAX_QUEUED - len(link.jobs)
                 if room >= MAX_QUEUED // 2:
                     link.give(self._take(room))
@@ -134,12 +174,13 @@ class Pool:
             if not working or working[0].shared or self._failed_starts >= 3:
                 return
             now = time.monotonic()
-            pace = min(max(link.pace or 0, now - link.busy_since if link.jobs else 0) for link in working)
+            pace = min(_pace(link, now) for link in working)
             if pace < _QUICK or pace * ceil(self._waiting / len(working)) < self._startup:
                 return
-        wanted = min(self._concurrency - len(working), self._waiting, max(os.cpu_count() or 1, len(working)))
+        most = self._concurrency if self.limit is None else min(max(self.limit, 1), self._concurrency)
+        wanted = min(most - len(working), self._waiting, max(os.cpu_count() or 1, len(working)))
         for _ in range((wanted if working or self._setup.places == 1 else 1) - len(self._starting)):
-            self._links.append(link := Link(self._setup, self._env))
+            self._links.append(link := Link(self._env).brief(self._setup))
             self._starting.add(link)
 
     def _listen(self, seconds: float) -> None:
@@ -203,6 +244,12 @@ class Pool:
         self._setup = replace(self._setup, places=1)
         self._concurrency = min(self._concurrency, _MOST_UNSHARED)
         self.notes.append("Trials blocked or ended the event loop that they shared, so the rest had a worker each.")
+
+
+def _pace(link: Link, now: float) -> float:
+    """Seconds a trial. The one in flight counts once it has taken longer than a busy machine would explain."""
+    current = now - link.busy_since if link.jobs else 0.0
+    return max(link.pace or 0.0, current if current > 2 * _TICK else 0.0)
 
 
 def _died_starting(link: Link, limit: float | None) -> Refused:

@@ -6,9 +6,18 @@ from msgspec import Raw, Struct, field
 
 from seatrial.results import CheckResult, Mark
 from seatrial.suite.model import Tool
-from seatrial.transcript import Call
+from seatrial.transcript import Call, Usage
 
 NO_TRANSCRIPT = Raw(b"null")
+
+
+class TapSetup(Struct, frozen=True):
+    """`variables` gives the route for each variable that is to point at the tap. `stubs` is the recordings' folder."""
+
+    upstreams: dict[str, str]
+    variables: dict[str, str]
+    stubs: str | None
+    record: bool
 
 
 class Setup(Struct, frozen=True):
@@ -28,6 +37,8 @@ class Setup(Struct, frozen=True):
     has_tools: bool
     has_files: bool
     has_hooks: bool
+    tap: TapSetup | None
+    prices: dict[str, dict[str, float]]
 
 
 class Job(Struct, array_like=True, gc=False):
@@ -73,6 +84,14 @@ class Called(_Event, frozen=True):
     call: Call
 
 
+class Spent(_Event, frozen=True):
+    """A trial's usage so far, and how its provider is failing it, if it is."""
+
+    slot: int
+    usage: Usage
+    outage: str | None
+
+
 class Progress(_Event, frozen=True):
     """What there is of a trial so far, in case the worker does not live to finish it."""
 
@@ -86,6 +105,7 @@ class Done(_Event, frozen=True):
     mark: Mark
     checks: list[CheckResult]
     transcript: Raw
+    recording: bytes = b""
 
 
 class Overdue(_Event, frozen=True):
@@ -101,4 +121,4 @@ class Returned(_Event, frozen=True):
     crowded: bool = False
 
 
-Event = Ready | Refused | Logged | Called | Progress | Done | Overdue | Returned
+Event = Ready | Refused | Logged | Called | Spent | Progress | Done | Overdue | Returned

@@ -1,6 +1,7 @@
 """The one way by which trials reach the store: redacted, and soon after they end."""
 
 import time
+from operator import attrgetter
 from typing import Self
 
 from msgspec.json import decode
@@ -16,6 +17,8 @@ from seatrial.values import encode
 # One commit for many trials is what makes saving cheap. These bound what a `kill -9` can cost, and the memory.
 _MOST_SECONDS = 0.03
 _MOST_BYTES = 4_000_000
+
+_REASON = attrgetter("reason")
 
 
 class Recorder:
@@ -53,7 +56,7 @@ class Recorder:
         secrets = self._secrets
         if secrets.may_be_in(trial.transcript):
             trial = trial._replace(transcript=encode(secrets.redact_data(decode(trial.transcript, type=Transcript))))
-        if trial.log or any(check.reason for check in trial.checks):
+        if trial.log or any(map(_REASON, trial.checks)):
             mark, checks, log = secrets.redact_data((trial.mark, trial.checks, trial.log))
             trial = trial._replace(mark=mark, checks=checks, log=log)
         return trial

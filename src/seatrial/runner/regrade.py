@@ -27,7 +27,7 @@ def regrade(source: SuiteSource, name: str, threshold: str | None, stopped: Stop
     suite = load(source, Options(trials=1000, threshold=threshold))  # Enough trials for any `pass^K`.
     old = runs.find(store, name, suite.name, called_agent=True)
     threshold = threshold or (None if suite.rule else old.info.options.threshold)
-    options = replace(old.info.options, threshold=threshold)
+    options = replace(old.info.options, threshold=threshold, record=False)
     suite = load(source, options)
     stored = {case.id: (position, case) for position, case in enumerate(store.cases(old.info.id))}
     # A case keeps all its stored trials: dropping some could hide the one that failed.
@@ -35,6 +35,10 @@ def regrade(source: SuiteSource, name: str, threshold: str | None, stopped: Stop
         replace(case, trials=max(case.trials, stored[case.id][1].trials)) if case.id in stored else case
         for case in select(suite.cases, options)
     ]
+    if options.stub:
+        cases = [
+            replace(case, skip=case.skip or stored[case.id][1].skip) if case.id in stored else case for case in cases
+        ]
     if not any(case.id in stored for case in cases):
         raise Refusal(f"run {old.info.id} has none of the cases of {suite.name}. `seatrial runs` lists the runs")
     with closing(Session(suite, cases, options, calls_agent=False)) as session:
@@ -45,6 +49,7 @@ def regrade(source: SuiteSource, name: str, threshold: str | None, stopped: Stop
             session.info,
             hashes=replace(new, agent=was.agent),
             commit=old.info.commit,
+            mode=old.info.mode,
             agent_version=old.info.agent_version,
             secret_hints={name: hint for name, hint in session.info.secret_hints.items() if name in unchanged},
             graded_from=old.info.id,
@@ -68,7 +73,7 @@ def regrade(source: SuiteSource, name: str, threshold: str | None, stopped: Stop
                         mark = mark_of(trial.index, [obstacle], trial.transcript)
                         session.keep([TrialRecord(position, mark, [obstacle], encode(trial.transcript), trial.log)])
                     else:
-                        kept = [check for check in trial.checks if check.check in ("tools", "teardown")]
+                        kept = [check for check in trial.checks if check.check in ("tools", "tap", "teardown")]
                         yield Job(position, trial.index, Raw(session.bodies[position]), Raw(data), "grade", kept)
 
         return session.execute(jobs(), sum(len(marks[old]) for old in places.values()), stopped)
@@ -81,7 +86,7 @@ def _runs_code(session: Session) -> bool:
 
 
 def _question(case: Case) -> bytes:
-    return encode([case.input, [turn.input for turn in case.turns], case.given, case.tools])
+    return encode([case.input, [turn.input for turn in case.turns], case.given, case.tools, case.model_faults])
 
 
 def _obstacle(trial: TrialResult, same_question: bool, data: bytes) -> CheckResult | None:

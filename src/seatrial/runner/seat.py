@@ -7,31 +7,27 @@ import threading
 from contextvars import ContextVar
 from typing import Any
 
+from seatrial.host.usercode import users_traceback
 from seatrial.runner.board import OVER, Board
-from seatrial.runner.protocol import Called, Done, Event, Logged
-from seatrial.transcript import Call
+from seatrial.runner.protocol import Called, Done, Event, Logged, Spent
+from seatrial.transcript import Call, Usage
 from seatrial.values import encode
 
 
 class Line:
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
-        self._writer = open(descriptor, "wb", closefd=False)  # noqa: SIM115 (lasts as long as the worker)
+        self.is_ours = True  # Until the agent forks: this is then its child's copy.
         self._lock = threading.Lock()
-        self._owner = os.getpid()
-
-    @property
-    def is_ours(self) -> bool:
-        """False in a child that the agent forked."""
-        return os.getpid() == self._owner
+        os.register_at_fork(after_in_child=lambda: setattr(self, "is_ours", False))
 
     def send(self, event: Event) -> None:
         if not self.is_ours:
             os._exit(0)  # A forked child has returned from the agent, and must not answer as well.
         data = encode(event) + b"\n"
         with self._lock:
-            self._writer.write(data)
-            self._writer.flush()
+            while data := data[os.write(self.descriptor, data) :]:
+                pass
 
 
 class Seat:
@@ -59,6 +55,12 @@ class Seat:
 
     def called(self, call: Call) -> None:
         self.tell(Called(self.slot, call))
+
+    def log_traceback(self, error: BaseException) -> None:
+        self.log(users_traceback(error).encode(errors="backslashreplace"))
+
+    def spent(self, usage: Usage, outage: str | None) -> None:
+        self.tell(Spent(self.slot, usage, outage))
 
     def excuse(self, seconds: float) -> None:
         if self.open:

@@ -14,8 +14,9 @@ from seatrial.decision.verdict import decide
 from seatrial.errors import Refusal
 from seatrial.host import git
 from seatrial.results import Hashes, Mark, Options, Run, RunInfo
+from seatrial.runner.budget import Budget
 from seatrial.runner.plan import Plan
-from seatrial.runner.pool import CannotStart, Pool
+from seatrial.runner.pool import CannotStart, Pool, Spare
 from seatrial.runner.protocol import Job
 from seatrial.runner.recorder import Recorder, redacted_case
 from seatrial.runner.runs import assemble
@@ -41,13 +42,25 @@ class Session:
         concurrency: int | None = None,
         resumed: RunRecord | None = None,
         calls_agent: bool = True,
+        spare: Spare | None = None,
     ) -> None:
+        self._keeper = None
+        if options.stub and calls_agent:
+            from seatrial.runner.stubs import stubbed
+
+            cases = stubbed(cases, suite.beside("recordings"))
         self.suite, self.cases, self._options, self._resumed = suite, cases, options, resumed
+        self._budget = Budget(suite.budget) if suite.budget is not None and calls_agent and not options.stub else None
+        self._ran_out = False
         self.id = resumed.info.id if resumed else os.urandom(4).hex()
         self._began = time.monotonic()
-        self._plan = plan = Plan.of(self.id, suite, cases, concurrency, calls_agent)
+        self._plan = plan = Plan.of(self.id, suite, cases, options, concurrency, calls_agent)
         self.secrets = plan.secrets
-        self._pool = Pool(plan.setup, plan.env, self.secrets, startup_limit=max(60, suite.timeout))
+        if options.record:
+            from seatrial.runner.stubs import RecordingKeeper
+
+            self._keeper = RecordingKeeper(suite.beside("recordings"), self.secrets)
+        self._pool = Pool(plan.setup, plan.env, self.secrets, max(60, suite.timeout), spare or Spare(None))
         self.bodies = [encode(case) for case in cases]
         self.marks: list[list[Mark]] = [[] for _ in cases]
 
@@ -69,6 +82,7 @@ class Session:
             id=self.id,
             suite=self.suite.name,
             path=valid_text(os.path.relpath(self.suite.path)) if self.suite.path else None,
+            mode="stub" if self._options.stub else "real",
             started=started,
             hashes=Hashes(
                 *(
@@ -93,20 +107,19 @@ class Session:
     def begin(self, store: Store) -> None:
         """Stores what was decided, before any trial."""
         self._store = store
-        self._redacted = [
-            redacted_case(case, self.secrets) if self.secrets.may_be_in(body) else case
-            for case, body in zip(self.cases, self.bodies, strict=True)
-        ]
-        if self._resumed:
-            stored = store.marks(self.id, len(self.cases))
-            self.marks = [[mark for mark in marks if mark.outcome != "error"] for marks in stored]
-            store.conclude(self.id, None, None)
+        self._redacted, bodies = list(self.cases), list(self.bodies)
+        for position, body in enumerate(bodies):
+            if self.secrets.may_be_in(body):
+                self._redacted[position] = redacted_case(self.cases[position], self.secrets)
+                bodies[position] = encode(self._redacted[position])
+        if not self._resumed:
+            store.begin(self.info, self.suite.rule, list(zip(self._digests, bodies, strict=True)))
             return
-        bodies = [
-            body if redacted is case else encode(redacted)
-            for redacted, case, body in zip(self._redacted, self.cases, self.bodies, strict=True)
-        ]
-        store.begin(self.info, self.suite.rule, list(zip(self._digests, bodies, strict=True)))
+        stored = store.marks(self.id, len(self.cases))
+        if self._budget:
+            self._budget.add(mark for marks in stored for mark in marks if mark.cost is not None)
+        self.marks = [[mark for mark in marks if mark.outcome != "error"] for marks in stored]
+        store.conclude(self.id, None, None)
 
     def pending(self) -> tuple[Iterator[Job], int]:
         """The jobs that remain, and their number. Each case gets its first trial before any gets its second."""
@@ -127,8 +140,14 @@ class Session:
         if observer:
             observer(self.info, planned, [mark for marks in self.marks for mark in marks])
         with Recorder(self._store, self.id, self.secrets, self.marks) as recorder:
+            self._pool.limit = self._budget.allowed_in_flight() if self._budget else None
             for finished in self._pool.run(jobs, count):
                 marks = recorder.add(finished)
+                if self._keeper:
+                    for trial in finished:
+                        self._keeper.offer(self.cases[trial.position], trial)
+                if self._budget:
+                    self._keep_to(self._budget, marks)
                 if observer:
                     observer(self.info, planned, marks)
                 if stopped():
@@ -144,13 +163,20 @@ class Session:
         with Recorder(self._store, self.id, self.secrets, self.marks) as recorder:
             recorder.add(trials)
 
+    def _keep_to(self, budget: Budget, marks: list[Mark]) -> None:
+        budget.add(marks)
+        self._pool.limit = budget.allowed_in_flight()
+        if not self._pool.limit:
+            self._ran_out |= self._pool.stop_starting()
+
     def _conclude(self) -> Run:
+        notes = [*self._plan.notes, *self._pool.notes]
+        notes += [self._budget.note()] if self._budget and self._ran_out else []
+        notes += [self._keeper.note(self.cases)] if self._keeper else []
         for marks in self.marks:
             if len(marks) > 1:
                 marks.sort(key=lambda mark: mark.index)
-        decision = replace(
-            decide(self.suite.rule, self.cases, self.marks), notes=(*self._plan.notes, *self._pool.notes)
-        )
+        decision = replace(decide(self.suite.rule, self.cases, self.marks), notes=tuple(notes))
         seconds = time.monotonic() - self._began + ((self._resumed and self._resumed.seconds) or 0)
         self._store.conclude(self.id, seconds, decision)
         return assemble(self._store, self.info, seconds, decision, self._redacted, self.marks)

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from seatrial.transcript import Call, Message, Transcript
 from seatrial.values import as_text, plain
-from seatrial.world.witness import shifted
 
 
 def as_history(turn: Transcript) -> list[dict[str, Any]]:
@@ -26,7 +25,7 @@ def without_earlier_turns(transcript: Transcript, question: str, previous: Trans
     return replace(
         transcript,
         messages=tuple(_moved(said, -past) for said in messages[start:]),
-        observed_calls=calls and tuple(shifted(call, -past) for call in calls if call.step > past),
+        observed_calls=calls and tuple(call.moved(-past) for call in calls if call.step > past),
     )
 
 
@@ -46,7 +45,7 @@ def joined(turns: Sequence[Transcript]) -> Transcript:
         if not any(said.role == "user" for said in turn.messages):
             messages.append(Message("user", as_text(turn.input)))
         messages += [_moved(said, past) for said in turn.messages] or [Message("assistant", as_text(turn.output))]
-        calls += [shifted(call, past) for call in turn.observed_calls or ()]
+        calls += [call.moved(past) for call in turn.observed_calls or ()]
         past = max([past, *(said.step or 0 for said in messages), *(call.step for call in calls)])
     narrowest = next((turn for turn in reversed(turns) if turn.watched is not None), turns[-1])
     whole = replace(
@@ -57,6 +56,7 @@ def joined(turns: Sequence[Transcript]) -> Transcript:
         watched=narrowest.watched,
         unwatched=narrowest.unwatched,
         usage=reduce(add, (turn.usage for turn in turns)),
+        model_calls=tuple(call for turn in turns for call in turn.model_calls),
         seconds=sum(turn.seconds or 0 for turn in turns),
         stalled=sum(turn.stalled for turn in turns),
         observations={},

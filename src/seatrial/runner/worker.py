@@ -2,6 +2,7 @@
 
 import faulthandler
 import fcntl
+import gc
 import os
 import socket
 import sys
@@ -38,7 +39,9 @@ def main() -> None:
     route_output()
     distrust_fresh_bytecode()
     with open(line.descriptor, "rb", closefd=False) as inbox:
-        setup = msgspec.json.decode(inbox.readline(), type=Setup)
+        if not (brief := inbox.readline()):
+            return
+        setup = msgspec.json.decode(brief, type=Setup)
         sys.path += [entry for entry in setup.path if entry not in sys.path]
         try:
             bench = Bench(setup, listener)
@@ -47,6 +50,7 @@ def main() -> None:
             return
         files, version = (bench.agent.files, bench.agent.version) if bench.agent else ((), None)
         line.send(Ready(bench.shared, *plain([[*imported_files(), *files], version, credentials(os.environ)])))
+        gc.freeze()  # What was imported stays, so no collection need walk it again.
         if bench.shared:
             with standard_library_first():
                 from seatrial.runner.shared import serve_together

@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple, overload
 
 from msgspec.json import Decoder
@@ -27,6 +28,7 @@ class TrialRecord(NamedTuple):
     checks: Sequence[CheckResult]
     transcript: bytes
     log: str
+    recording: bytes = b""
 
 
 class RunRecord(NamedTuple):
@@ -58,7 +60,7 @@ class Store:
         with self._database.atomic():
             row = (info.id, _name(info.suite), info.started, _json(info), _json(rule))
             self._many(_insert(self._runs, "id suite started info rule"), [row])
-            bodies = ((digest, body.decode()) for digest, body in sorted(cases))
+            bodies = ((digest, body.decode()) for digest, body in sorted(cases, key=itemgetter(0)))
             self._many(_insert(self._cases, "hash body").on_conflict_ignore(), bodies)
             places = ((info.id, position, digest) for position, (digest, _) in enumerate(cases))
             self._many(_insert(self._run_cases, "run position hash"), places)
@@ -83,7 +85,7 @@ class Store:
                 _json(log) if log else None,
                 data.decode(),
             )
-            for at, mark, checks, data, log in trials
+            for at, mark, checks, data, log, _ in trials
         )
         with self._database.atomic():
             self._many(upsert, rows)

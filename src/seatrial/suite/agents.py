@@ -7,10 +7,11 @@ from typing import Annotated, Any, TypedDict
 
 from seatrial.errors import Invalid, suggestion
 from seatrial.suite.expectations import ARGV
-from seatrial.suite.shapes import ANY_TEXT, ANYTHING, JSONPATH, REFERENCE, TEXT, Context, mapping, record, shape
+from seatrial.suite.models import MODEL
+from seatrial.suite.shapes import ANY_TEXT, ANYTHING, JSONPATH, REFERENCE, TEXT, Context, mapping, record, shape, whole
 from seatrial.values import texts
 
-_PLACEHOLDERS = ("$input", "$messages", "$trial_id", "$tools_url", "$workdir")
+_PLACEHOLDERS = ("$input", "$messages", "$trial_id", "$tools_url", "$tap_url", "$workdir")
 
 # After `sh -c` or `perl -e`, `$input` is a variable of the script's own.
 _SCRIPT_FLAG = re.compile(r"-[a-z]{0,2}[cer]")
@@ -32,7 +33,14 @@ class CommandAgent(TypedDict, total=False):
     version: Annotated[Sequence[str], ARGV, "A command that prints the program's version."]
 
 
+class ModelAgent(TypedDict, total=False):
+    model: Annotated[Any, MODEL, "The model that runs the built-in tool loop."]
+    system: Annotated[str, TEXT, "A file with the system prompt."]
+    max_steps: Annotated[int, whole(1, 1000), "The most model turns for one input (20)."]
+
+
 _KINDS = {
+    "model": record(ModelAgent, "a model agent", required=("model",)),
     "command": record(CommandAgent, "a command agent", required=("command",)),
     "http": record(HttpAgent, "an HTTP agent", required=("http",)),
 }
@@ -51,7 +59,7 @@ def AGENT(value: Any, context: Context) -> Any:
     agent = _KINDS[kind].read(value, context)
     if kind == "http":
         _refuse_idle_placeholders(agent["http"])
-    else:
+    elif kind == "command":
         for flag, word in pairwise(agent["command"]):
             if not _SCRIPT_FLAG.fullmatch(flag):
                 _refuse_spliced(word, "command")

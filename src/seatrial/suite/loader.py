@@ -15,12 +15,12 @@ from seatrial.suite.model import Case, Checks, Clause, Given, Suite, Turn
 from seatrial.suite.objects import flatten
 from seatrial.suite.shapes import Context, unexpected
 from seatrial.suite.tools import refuse_undeclared
-from seatrial.values import clip
+from seatrial.values import clip, texts
 
 SuiteSource = str | os.PathLike[str] | spec.Suite
 
 _CHECK_ORDER = {key: order for order, key in enumerate(spec.Expect.__annotations__)}
-_WAYS_TO_ASK = ("input", "turns")
+_WAYS_TO_ASK = frozenset(["input", "turns"])
 _NOT_OF_A_SUITE = ("id", "$schema", "type", "properties")
 
 Entry = tuple[Any, Context, tuple[str | int, ...]]
@@ -53,6 +53,7 @@ def load(source: SuiteSource, options: Options) -> Suite:
         if isinstance(value, dict):
             value.pop("$schema", None)
         written = spec.SUITE.read(value, context)
+        written["tap"] = written.get("tap", False) or _needs_tap(written["agent"])
         timeout = written.get("timeout", 300.0)
         defaults = {"trials": written.get("trials", 3), "timeout": timeout, **written.get("defaults", {})}
         cases = _read_cases(written, defaults, options, context)
@@ -74,7 +75,14 @@ def load(source: SuiteSource, options: Options) -> Suite:
         sources=written.get("sources"),
         references=context.references,
         pickles=pickles,
+        tap=written["tap"],
+        budget=written.get("budget"),
+        prices=written.get("prices", {}),
     )
+
+
+def _needs_tap(agent: Any) -> bool:
+    return isinstance(agent, dict) and ("model" in agent or "$tap_url" in texts(agent))
 
 
 def _read_cases(suite: dict[str, Any], defaults: dict[str, Any], options: Options, context: Context) -> list[Case]:
@@ -92,6 +100,8 @@ def _read_cases(suite: dict[str, Any], defaults: dict[str, Any], options: Option
             if case.id in seen:
                 document, first = seen[case.id]
                 raise Invalid(f"the id `{case.id}` is already used at {document.place(first)}. Rename one", "id")
+            if case.model_faults and not (suite["tap"] or options.stub):
+                raise Invalid("`model_faults` are answered by the tap. Set `tap: true` in the suite", "model_faults")
         except Invalid as invalid:
             raise within.document.refusal(invalid.under(*path)) from None
         seen[case.id] = within.document, path
@@ -101,21 +111,20 @@ def _read_cases(suite: dict[str, Any], defaults: dict[str, Any], options: Option
 
 def _resolve(defaults: dict[str, Any], written: dict[str, Any], shared_checks: Checks) -> Case:
     keys = defaults | written
-    asking = [key for key in _WAYS_TO_ASK if key in written] or [key for key in _WAYS_TO_ASK if key in keys]
+    asking = sorted(_WAYS_TO_ASK.intersection(written) or _WAYS_TO_ASK.intersection(keys))
     if not asking:
         raise Invalid(f"case `{keys['id']}` has no `input`. Add what the agent is given")
     if len(asking) > 1:
         raise Invalid(f"case `{keys['id']}` has both `{asking[0]}` and `{asking[1]}`. Keep one", asking[1])
-    for key in _WAYS_TO_ASK:
-        if key not in asking:
-            keys.pop(key, None)
+    for key in _WAYS_TO_ASK.intersection(defaults).difference(asking):
+        del keys[key]
     if "turns" in keys:
         keys["turns"] = [Turn(turn["input"], _in_order(turn.get("expect", {}).items())) for turn in keys["turns"]]
     if "given" in keys:
         keys["given"] = Given(**keys["given"])
     checks = _in_order([*shared_checks, *keys.pop("expect", {}).items()])
     case = Case(checks=checks, **keys)
-    if not case.all_checks:
+    if not checks and not case.all_checks:
         raise Invalid(f"case `{case.id}` has no check, so it could never fail. Add one under `expect`")
     return case
 

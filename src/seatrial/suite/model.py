@@ -7,6 +7,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from msgspec import Struct, field
 
+MAX_CONCURRENCY = 10_000
+
 # Each key of `expect` with its value. A key is there twice if `defaults` has it too.
 Checks = list[tuple[str, Any]]
 
@@ -48,6 +50,31 @@ class Given(Struct, frozen=True, omit_defaults=True):
     teardown: str | None = None
 
 
+class Model(Struct, frozen=True, omit_defaults=True):
+    """Without a `provider`, it is a server at `base_url` that speaks Chat Completions."""
+
+    name: str
+    provider: str | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def route(self) -> str:
+        """Its name among the tap's upstreams."""
+        return f"own-{self.provider or 'server'}"
+
+    def __str__(self) -> str:
+        return f"{self.provider}:{self.name}" if self.provider else self.name
+
+
+class Scripted(Struct, frozen=True, omit_defaults=True):
+    """One line of a `stub`: what the model says, and the calls that it makes."""
+
+    say: str = ""
+    calls: list[tuple[str, Any]] = field(default_factory=list)
+
+
 class Turn(Struct, frozen=True, omit_defaults=True):
     input: Any
     checks: Checks = field(default_factory=list)
@@ -64,6 +91,8 @@ class Case(Struct, frozen=True, omit_defaults=True, kw_only=True):
     timeout: float
     given: Given = Given()
     tools: dict[str, Tool] = field(default_factory=dict)
+    stub: list[Scripted] = field(default_factory=list)
+    model_faults: list[int] = field(default_factory=list)
     bucket: str = "common"
     tags: list[str] = field(default_factory=list)
     why: str | None = None
@@ -162,3 +191,10 @@ class Suite(Struct, frozen=True, kw_only=True):
     sources: str | None
     references: dict[str, Mention]
     pickles: dict[str, bytes]
+    tap: bool
+    budget: float | None
+    prices: dict[str, dict[str, float]]
+
+    def beside(self, suffix: str) -> Path:
+        """One of the suite's own files, such as `billing.baseline.json`."""
+        return self.folder / ".".join([self.name.replace("/", "-").replace("\0", "-"), suffix])

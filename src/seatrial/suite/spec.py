@@ -8,6 +8,8 @@ from seatrial.errors import Invalid, Refusal
 from seatrial.suite import expectations as e
 from seatrial.suite import fixtures
 from seatrial.suite.agents import AGENT
+from seatrial.suite.model import MAX_CONCURRENCY
+from seatrial.suite.models import DOLLARS, MODEL_FAULTS, PRICES, STUB, Price, StubReply
 from seatrial.suite.shapes import (
     ANYTHING,
     ENVIRONMENT,
@@ -30,7 +32,7 @@ from seatrial.suite.tools import Tool as ToolSpec
 
 MAX_CASES = 100_000
 TRIALS = whole(1, 1000)
-CONCURRENCY = whole(1, 10_000)
+CONCURRENCY = whole(1, MAX_CONCURRENCY)
 
 Function = str | Callable[..., Any]
 Texts = str | Sequence[str]
@@ -81,6 +83,8 @@ class Expect(TypedDict, total=False):
     min_words: Annotated[int, whole(1), "The output has at least this many words."]
     max_words: Annotated[int, whole(0), "The output has at most this many words."]
     max_seconds: Annotated[float, SECONDS, "The agent took at most this long."]
+    max_total_tokens: Annotated[int, whole(0), "The agent used at most this many tokens."]
+    max_cost: Annotated[float, DOLLARS, "The trial cost at most this many US dollars."]
     python: Annotated[
         Function | Sequence[Function] | Mapping[str, Function],
         e.PYTHON,
@@ -116,6 +120,8 @@ class Defaults(TypedDict, total=False):
     expect: Annotated[Expect, _EXPECT, "The checks."]
     tools: Annotated[Mapping[str, ToolSpec], TOOLS, "Tools that replace or add to the suite's."]
     given: Annotated[Given, record(Given, "`given`"), "What each trial starts from."]
+    stub: Annotated[Sequence[StubReply], STUB, "What the model answers under --stub, in order."]
+    model_faults: Annotated[Sequence[int], MODEL_FAULTS, "HTTP statuses with which the first model requests fail."]
     bucket: Annotated[str, TEXT, "The one group that the case is reported under (common)."]
     tags: Annotated[Texts, many(TEXT, may_be_empty=True), "Free labels, for filters and clauses."]
     why: Annotated[str, TEXT, "One sentence on why a failure matters."]
@@ -158,7 +164,9 @@ class Suite(TypedDict, total=False):
     A function may stand wherever a file takes `file.py:function`. Paths are relative to the current folder.
     """
 
-    agent: Annotated[Any, AGENT, "file.py:function, package.module:function, {command: [...]} or {http: {...}}."]
+    agent: Annotated[
+        Any, AGENT, "file.py:function, package.module:function, {command: [...]}, {http: {...}} or {model: ...}."
+    ]
     cases: Annotated[Sequence[Case | str | PathLike[str]], _CASES, "Cases, and paths or globs of files of them."]
     name: Annotated[str, TEXT, "The name that runs are stored under (the file's stem)."]
     tools: Annotated[Mapping[str, ToolSpec], TOOLS, "What each of the agent's tools does in a trial."]
@@ -167,6 +175,9 @@ class Suite(TypedDict, total=False):
     concurrency: Annotated[int, CONCURRENCY, "Trials in flight (16, or 1 where trials may share outside state)."]
     timeout: Annotated[float, SECONDS, "Seconds for the agent in each trial (300)."]
     env: Annotated[Mapping[str, str], ENVIRONMENT, "Environment for the agent. ${NAME} is filled in."]
+    tap: Annotated[bool, FLAG, "Sees the agent's model calls through a loopback proxy."]
+    budget: Annotated[float, DOLLARS, "US dollars at which a run stops."]
+    prices: Annotated[Mapping[str, Price], PRICES, "Prices of models, in place of the built-in table's."]
     sources: Annotated[str, JSONPATH, "A JSONPath to the cited sources in a structured output."]
     ship_if: Annotated[
         Sequence[Clause],

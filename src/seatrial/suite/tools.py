@@ -122,5 +122,5 @@ def refuse_undeclared(checks: Sequence[tuple[str, Any]], declared: Collection[st
     for key, value in checks:
         for name in model.tools_named(key, value):
             if name not in declared:
-                problem = f"`{key}` names `{name}`, which is not among the `tools`"
-                raise Invalid(f"{problem}. {suggestion(name, declared)}", "expect", key)
+                problem = f"`{key}` names `{name}`, which is not among the `tools`. {suggestion(name, declared)}"
+                raise Invalid(f"{problem} If the agent runs it by itself, list it with `live: true`", "expect", key)

@@ -3,26 +3,31 @@
 import asyncio
 import socket
 import threading
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from aiohttp import web
 
 from seatrial.host.http import MAX_REQUEST_BYTES
 from seatrial.world.address import ToolsAddress, refusal
-from seatrial.world.scene import Stage
+from seatrial.world.scene import Scene, Stage
+
+Handler = Callable[[Scene, str, web.BaseRequest], Awaitable[web.StreamResponse]]
 
 
-def serve(stage: Stage, listener: socket.socket) -> None:
-    tools, own_token = ToolsAddress(), stage.url.rpartition("/")[2]
+def serve(stage: Stage, listener: socket.socket, tap: Handler | None) -> None:
+    tools, own_token = ToolsAddress(), stage.token
 
     async def route(request: web.Request) -> web.StreamResponse:
         """The path starts with a trial's token, or with the worker's for whichever trial it is running."""
-        token, _, rest = request.rel_url.raw_path.lstrip("/").partition("/")
+        path = request.rel_url.raw_path.lstrip("/")
+        handler, path = (tap, path.removeprefix("tap/")) if tap and path.startswith("tap/") else (tools, path)
+        token, _, rest = path.partition("/")
         scene = stage.owner() if token == own_token else stage.scenes.get(token)
         if scene is None:
             return refusal(404, "this is not the address of a trial that is in progress")
         try:
-            return await tools(scene, rest.strip("/"), request)
+            return await handler(scene, rest.strip("/"), request)
         except web.HTTPRequestEntityTooLarge:
             problem = f"a request was larger than the limit of {MAX_REQUEST_BYTES // 10**6} MB"
             scene.fault("error", problem)

@@ -37,11 +37,24 @@ class Stage(Struct, kw_only=True):
     code: UserCode
     tools: Mapping[str, Tool]
     has_tools: bool
+    has_files: bool
     folder: Path
     scratch: Path
     url: str
     workdir_env: Mapping[str, str]
+    tap_variables: Mapping[str, str]
     scenes: dict[str, "Scene"] = field(default_factory=dict)
+
+    def tap_environment(self, token: str) -> dict[str, str]:
+        return {name: f"{self.origin}/tap/{token}/{route}" for name, route in self.tap_variables.items()}
+
+    @property
+    def origin(self) -> str:
+        return self.url.rpartition("/")[0]
+
+    @property
+    def token(self) -> str:
+        return self.url.rpartition("/")[2]
 
     def owner(self) -> "Scene | None":
         """The trial of a call that carries no address. Where that is in doubt, every trial in flight is."""
@@ -94,6 +107,7 @@ class Scene:
         self.trial = Trial(trial_id, case.id, index, plain(case.given.state), self)
         self.token = os.urandom(16).hex()
         self.listening = False
+        self.wiretap: Any = None  # What the tap has seen of it, if the tap is on.
         self.faults: list[CheckResult] = []
         self.notes: dict[str, Any] = {}
         self.nested_calls: list[Call] = []
@@ -119,7 +133,13 @@ class Scene:
 
     @property
     def url(self) -> str:
-        return f"{self.stage.url.rpartition('/')[0]}/{self.token}"
+        return f"{self.stage.origin}/{self.token}"
+
+    @property
+    def tap_url(self) -> str:
+        if not self.wiretap:
+            raise CannotEvaluate("the tap is off. Set `tap: true` in the suite")
+        return f"{self.stage.origin}/tap/{self.token}/any"
 
     def has(self, part: str) -> bool:
         """Whether the workdir or the toolbox was ever asked for. A quick trial makes neither."""
@@ -139,7 +159,7 @@ class Scene:
     def environment(self) -> dict[str, str]:
         """For a program that this trial starts."""
         ours = {TOOLS_URL: self.url, "SEATRIAL_TRIAL_ID": self.trial.id, "SEATRIAL_CASE_ID": self.case.id}
-        return {**os.environ, **self.own_variables(), **ours}
+        return {**os.environ, **self.own_variables(), **self.stage.tap_environment(self.token), **ours}
 
     def fault(self, outcome: Outcome, reason: str, check: str = "tools") -> None:
         """One under the name `agent` means that the agent had no fair chance, so its reply is not graded."""

@@ -5,14 +5,18 @@ import select
 import socket
 import threading
 import time
+from typing import TYPE_CHECKING
 
 from seatrial.host.usercode import standard_library_first
 from seatrial.world.scene import Stage
 
+if TYPE_CHECKING:
+    from seatrial.world.routes import Handler
+
 
 class Server:
-    def __init__(self, stage: Stage, listener: socket.socket) -> None:
-        self._stage, self._listener = stage, listener
+    def __init__(self, stage: Stage, listener: socket.socket, tap: "Handler | None") -> None:
+        self._stage, self._listener, self._tap = stage, listener, tap
         self._loading = threading.Lock()
         self._started = False
         # A child forked in the middle of our imports would wait for ever on their locks.
@@ -27,7 +31,7 @@ class Server:
                 began = time.perf_counter()
                 with standard_library_first():
                     from seatrial.world.routes import serve
-                serve(self._stage, self._listener)
+                serve(self._stage, self._listener, self._tap)
                 self._started = True
                 self._stage.excuse(time.perf_counter() - began)
 

@@ -34,6 +34,11 @@ class Trial:
         """Where this trial's tools answer, over plain HTTP and MCP."""
         return self._scene.url
 
+    @property
+    def tap_url(self) -> str:
+        """A base URL for any model client, whose requests then count as this trial's. It needs `tap: true`."""
+        return self._scene.tap_url
+
     def call(self, name: str, /, **args: Any) -> Any:
         """Runs one of the case's tools, and records the call."""
         if os.getpid() != self._pid:  # A forked child has only a copy of the trial, so it calls back to the real one.

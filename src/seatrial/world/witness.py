@@ -16,7 +16,7 @@ def with_what_was_seen(transcript: Transcript, scene: Scene, turn: TurnStart, ta
     if told := transcript.observed_calls is not None:
         transcript = merged(transcript, scene.nested_calls) if scene.nested_calls else transcript
     if scene.has("toolbox"):
-        recorded = [shifted(call, -turn.calls) for call in scene.toolbox.calls[turn.calls :]]
+        recorded = [call.moved(-turn.calls) for call in scene.toolbox.calls[turn.calls :]]
         transcript = _with_recorded(transcript, recorded, scene, takes_trial)
     if scene.nested_calls and not told and transcript.observed_calls is not None:
         transcript = merged(transcript, scene.nested_calls)
@@ -37,10 +37,6 @@ def _with_recorded(transcript: Transcript, recorded: list[Call], scene: Scene, t
         unwatched = tuple(sorted(toolbox.tools.keys() - watched))
         return merged(replace(transcript, watched=tuple(sorted(watched)), unwatched=unwatched), recorded)
     return transcript
-
-
-def shifted(call: Call, by: int) -> Call:
-    return replace(call, step=call.step + by, returned_at=None if call.returned_at is None else call.returned_at + by)
 
 
 def merged(transcript: Transcript, recorded: Sequence[Call]) -> Transcript:
@@ -107,7 +103,7 @@ def unfired_faults(scene: Scene) -> list[CheckResult]:
     case = scene.case
     return [
         CheckResult("tools", "error", f"the planned error of {name} never fired, so the case tested nothing of it")
-        for name in (scene.toolbox.tools if scene.has("toolbox") else ())
+        for name in scene.toolbox.tools
         if any(_is_planned(reply, name in case.tools) for reply in scene.toolbox.unused(name))
         and not _forbids(case, name)
     ]
