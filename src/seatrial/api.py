@@ -10,8 +10,9 @@ from typing import TypedDict, Unpack
 from seatrial.errors import Interrupted, Refusal, suggestion
 from seatrial.results import CaseResult, Options, Run
 from seatrial.runner import runs
+from seatrial.runner.experiment import Observer
 from seatrial.runner.launch import Request, launch, name_of
-from seatrial.runner.session import Observer, Stopped
+from seatrial.runner.session import Stopped
 from seatrial.store import database
 from seatrial.store.runs import RunRecord, Store
 from seatrial.suite.loader import SuiteSource
@@ -28,6 +29,8 @@ class RunOptions(TypedDict, total=False):
     bucket: str | Sequence[str]
     stub: bool
     record: bool
+    no_judge: bool
+    judge_all: bool
     failed: bool
     resume: bool | str | None
 
@@ -68,12 +71,21 @@ def run_all(
         yield from results
 
 
-def grade(suite: SuiteSource, run: str = runs.LATEST, *, threshold: str | float | None = None) -> Run:
+def grade(
+    suite: SuiteSource,
+    run: str = runs.LATEST,
+    *,
+    threshold: str | float | None = None,
+    no_judge: bool = False,
+    judge_all: bool = False,
+) -> Run:
     """Grades a stored run's transcripts by this suite, as a new run. The agent is not called."""
     from seatrial.runner.regrade import regrade
 
     with _stopping_on_signals() as stopped:
-        result = regrade(suite, run, _text(threshold), stopped)
+        result = regrade(
+            suite, run, Options(threshold=_text(threshold), no_judge=no_judge, judge_all=judge_all), stopped
+        )
     if result is None:
         raise Interrupted([])
     return result
@@ -115,6 +127,8 @@ def _request(suites: Sequence[SuiteSource], options: RunOptions) -> Request:
             buckets,
             stub=options.get("stub", False),
             record=options.get("record", False),
+            no_judge=options.get("no_judge", False),
+            judge_all=options.get("judge_all", False),
         ),
         concurrency=options.get("concurrency"),
         failed=options.get("failed", False),

@@ -1,18 +1,22 @@
 """What came of a check, a trial, a case and a run."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from seatrial.transcript import Call, Served, Transcript
+from seatrial.transcript import NO_USAGE, Call, Served, Transcript, Usage
 
 Outcome = Literal["pass", "fail", "error"]
 Verdict = Literal["ship", "block", "inconclusive"]
 
 # A trial that ends in one of its stages has a result under that name, in place of its checks' results.
-STAGES = ("setup", "agent", "checks")
+STAGES = ("setup", "user", "agent", "checks")
 OUR_RESULTS = (*STAGES, "tools", "tap", "teardown")
+
+# The checks that a judge grades, and their reason until it has.
+JUDGED = ("criteria", "reference", "rubric")
+NOT_JUDGED = "it has not been judged"
 
 
 class Pass(Struct, frozen=True):
@@ -60,6 +64,9 @@ class Mark(Struct, frozen=True, omit_defaults=True, gc=False):
     tokens: int | None = None
     cost: float | None = None
     served: tuple[Served, ...] = ()
+    user_usage: Usage = NO_USAGE
+    judge_usage: Usage = NO_USAGE
+    score: str | None = None  # A fraction as text, which keeps it exact.
 
 
 def mark_of(index: int, checks: Sequence[CheckResult], transcript: Transcript) -> Mark:
@@ -67,7 +74,8 @@ def mark_of(index: int, checks: Sequence[CheckResult], transcript: Transcript) -
     outcome, usage = outcome_of(faults) if faults else "pass", transcript.usage
     calls = transcript.model_calls
     served = tuple(dict.fromkeys(call.served for call in calls if call.status == 200)) if calls else ()
-    return Mark(index, outcome, faults, transcript.seconds, transcript.stalled, usage.total_tokens, usage.cost, served)
+    measures = transcript.seconds, transcript.stalled, usage.total_tokens, usage.cost
+    return Mark(index, outcome, faults, *measures, served, transcript.user_usage)
 
 
 def ran_past(timeout: float) -> str:
@@ -100,6 +108,7 @@ class CaseResult(Struct, frozen=True):
     why: str | None
     skip: str | None
     known_failure: str | None
+    skipped_checks: tuple[str, ...]
     planned: int
     marks: Sequence[Mark]
     trials: Sequence[TrialResult]
@@ -153,6 +162,18 @@ class Figures(Struct, frozen=True):
     intervals: dict[str, tuple[float, float]]
 
 
+class Standing(Struct, frozen=True):
+    """How far a judge is trusted. `agreement` is a fraction as text, where a calibration is in force."""
+
+    judge: str
+    status: Literal["uncalibrated", "calibrated", "lapsed", "short"]
+    text: str
+    agreement: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.judge} {self.text}"
+
+
 class Decision(Struct, frozen=True):
     """`case` is the one to look at first. `notes` say what a reader should know of how the trials ran."""
 
@@ -164,6 +185,7 @@ class Decision(Struct, frozen=True):
     buckets: dict[str, Figures]
     tags: dict[str, Figures]
     notes: tuple[str, ...] = ()
+    judges: tuple[Standing, ...] = ()
 
 
 class Hashes(Struct, frozen=True):
@@ -184,6 +206,8 @@ class Options(Struct, frozen=True, omit_defaults=True):
     buckets: tuple[str, ...] = ()
     stub: bool = False
     record: bool = False
+    no_judge: bool = False
+    judge_all: bool = False
 
 
 class RunInfo(Struct, frozen=True, kw_only=True):
@@ -199,6 +223,7 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     filtered: bool = False
     commit: str | None = None
     agent_version: str | None = None
+    files: dict[str, str] = field(default_factory=dict)  # The hashes of the agent's, by their paths from the suite.
     # Too little of each secret's hash to learn it by, but enough to notice that it has changed.
     secret_hints: dict[str, str] = field(default_factory=dict)
     graded_from: str | None = None
@@ -235,6 +260,15 @@ class Run(RunInfo, frozen=True, kw_only=True):
         return None if not known or self.mode == "stub" or self.graded_from else round(sum(known), 12)
 
     @property
+    def judge_usage(self) -> Usage:
+        return sum((mark.judge_usage for case in self.cases for mark in case.marks), NO_USAGE)
+
+    @property
+    def user_usage(self) -> Usage:
+        """What the simulated users took."""
+        return sum((mark.user_usage for case in self.cases for mark in case.marks), NO_USAGE)
+
+    @property
     def tokens(self) -> int | None:
         known = [mark.tokens for case in self.cases for mark in case.marks if mark.tokens is not None]
         return sum(known) if known else None
@@ -252,6 +286,10 @@ class Run(RunInfo, frozen=True, kw_only=True):
 
 
 EXIT_CODES: dict[Verdict, int] = {"ship": 0, "block": 1, "inconclusive": 3}
+
+
+def changed_files(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    return [name for name in {**old, **new} if old.get(name) != new.get(name)]
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

@@ -66,6 +66,8 @@ class Usage(Struct, frozen=True, omit_defaults=True):
 
     def __add__(self, other: "Usage") -> "Usage":
         """A sum with an unknown part is unknown. The three details are only ever left out when they are none."""
+        if other is NO_USAGE:
+            return self
         pairs = list(zip(astuple(self), astuple(other), strict=True))
         totals = [None if a is None or b is None else a + b for a, b in pairs[:4]]
         if totals[3] is not None:
@@ -118,6 +120,8 @@ class Transcript(Struct, frozen=True, omit_defaults=True):
     seconds: float | None = None
     stalled: float = 0.0
     turns: tuple["Transcript", ...] = ()
+    ended: str | None = None  # Why a simulated user's conversation did.
+    user_usage: Usage = NO_USAGE
 
     @property
     def calls(self) -> list[Call]:

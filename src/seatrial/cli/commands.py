@@ -17,6 +17,8 @@ _json_option = click.option("--json", "json_to", metavar="PATH", help="Write a J
 _threshold_option = click.option(
     "--threshold", metavar="SHARE", help="Ship if this share of the cases pass, for a suite with no rule."
 )
+_no_judge_option = click.option("--no-judge", is_flag=True, help="Skip the judge's checks.")
+_judge_all_option = click.option("--judge-all", is_flag=True, help="Judge even the trials that a code check failed.")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -43,6 +45,8 @@ def seatrial() -> None:
 )
 @click.option("--stub", is_flag=True, help="Use no live model: answer from each case's stub or recording.")
 @click.option("--record", is_flag=True, help="Save the model's answers for --stub.")
+@_no_judge_option
+@_judge_all_option
 @_json_option
 def run(suites: tuple[str, ...], json_to: str | None, resume: str | None, **options: Any) -> int:
     """Run suites (evals/*.yaml), and say whether the agent may ship."""
@@ -68,13 +72,15 @@ def run(suites: tuple[str, ...], json_to: str | None, resume: str | None, **opti
 @click.argument("suite")
 @click.argument("run", default="latest")
 @_threshold_option
+@_no_judge_option
+@_judge_all_option
 @_json_option
-def grade(suite: str, run: str, threshold: str | None, json_to: str | None) -> int:
+def grade(suite: str, run: str, json_to: str | None, **options: Any) -> int:
     """Grade a stored run by today's suite, without calling the agent."""
     from seatrial import api
 
     console.prepare(json_to, suite)
-    result = api.grade(suite, run, threshold=threshold)
+    result = api.grade(suite, run, **options)
     _summarise(result, json_to)
     return _conclude([result], json_to)
 

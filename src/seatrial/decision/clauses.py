@@ -6,20 +6,26 @@ from fractions import Fraction
 from seatrial.decision import metrics
 from seatrial.decision.tally import Tally, only, without
 from seatrial.results import ClauseResult
-from seatrial.suite.model import Clause, is_share
+from seatrial.suite.model import Clause, is_percentage, is_share
 from seatrial.values import count
 
 # A clause's result, and the case that best shows why.
 Finding = tuple[ClauseResult, str | None]
 
 
-def evaluate(clause: Clause, tallies: Sequence[Tally]) -> Finding:
+def evaluate(clause: Clause, tallies: Sequence[Tally], agreement: Fraction | None = None) -> Finding:
     selected = [tally for tally in tallies if clause.selects(tally.case)]
     if not selected:
-        return ClauseResult(clause.text, None, None, "the filters left it no case", applies=False), None
+        return ClauseResult(clause.text, None, None, "this run has no case or check for it", applies=False), None
     counted = [only(tally, clause.check) if clause.check else tally for tally in selected if tally.case.counts]
     if not counted:
         return ClauseResult(clause.text, None, None, "all its cases are skipped or known failures"), None
+    if clause.metric == "judge_agreement":
+        if agreement is None:
+            return ClauseResult(clause.text, None, None, "no calibration is in force. Run `seatrial calibrate`"), None
+        return ClauseResult(
+            clause.text, clause.met_by(agreement), float(agreement), f"it is {_shown(agreement, clause)}"
+        ), None
     groups = [[tally] for tally in counted] if clause.each_case else [counted]
     holds, _, group = min((_rank(clause, group) for group in groups), key=lambda ranked: ranked[:2])
     value = metrics.observed(clause.metric, group)
@@ -86,7 +92,7 @@ def _weakest(tallies: list[Tally]) -> str | None:
 
 def _shown(value: metrics.Value, clause: Clause) -> str:
     """With enough digits to tell it from the bound."""
-    scale, unit = (100, "%") if is_share(clause.metric) else (1, "")
+    scale, unit = (100, "%") if is_percentage(clause.metric) else (1, "")
     number, bound = float(value * scale), float(Fraction(clause.bound) * scale)
     for digits in range(max(3, len(str(int(number)))), 17):
         if (text := f"{number:.{digits}g}") != f"{bound:.{digits}g}" or number == bound:

@@ -33,6 +33,9 @@ def figures(tallies: Sequence[Tally]) -> Figures:
             low, high = wilson(float(rank), len(tallies))
             values[metric] = metrics.percentile(times, rank)
             intervals[metric] = metrics.percentile(times, low), metrics.percentile(times, high)
+    scored = [tally for tally in tallies if tally.case.judges and tally.case.results_of("rubric")]
+    if (score := metrics.observed("score", scored)) is not None:
+        values["score"], intervals["score"] = float(score), wilson(float(score), len(scored))
     for metric in metrics.MEANS:
         if (mean := metrics.observed(metric, tallies)) is not None:
             values[metric] = float(mean)

@@ -57,6 +57,9 @@ def observed(metric: str, tallies: Sequence[Tally]) -> Value | None:
     if metric in LATENCIES:
         times = latencies(tallies)
         return percentile(times, LATENCIES[metric]) if times else None
+    if metric == "score":
+        scores = [score for tally in tallies for mark in tally.marks if (score := _score(mark)) is not None]
+        return sum(scores, Fraction()) / len(scores) if scores else None
     if metric in MEANS:
         known = amounts(metric, (mark for tally in tallies for mark in tally.marks))
         return _total(known) / len(known) if known else None
@@ -76,6 +79,9 @@ def bounds(metric: str, tallies: Sequence[Tally]) -> tuple[Value, Value]:
         return errors, errors + sum(tally.unrun for tally in tallies)
     planned = sum(tally.planned for tally in tallies)
     marks = [mark for tally in tallies for mark in tally.marks]
+    if metric == "score":
+        scores = [score for mark in marks if (score := _score(mark)) is not None]
+        return (earned := sum(scores, Fraction())) / planned, (earned + planned - len(scores)) / planned
     if metric in MEANS:
         known = amounts(metric, marks)
         least = _total(known) / planned
@@ -84,6 +90,13 @@ def bounds(metric: str, tallies: Sequence[Tally]) -> tuple[Value, Value]:
     timed += [(0.0, inf)] * (planned - len(timed))
     low, high = (percentile(sorted(side), LATENCIES[metric]) for side in zip(*timed, strict=True))
     return low, high
+
+
+def _score(mark: Mark) -> Fraction | None:
+    """An agent that failed to reply has earned nothing."""
+    if mark.score is not None:
+        return Fraction(mark.score)
+    return Fraction() if any(fault.check == "agent" and fault.outcome == "fail" for fault in mark.faults) else None
 
 
 def _total(known: Iterable[float]) -> Fraction:

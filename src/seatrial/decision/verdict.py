@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from fractions import Fraction
 
 from seatrial.decision.clauses import Finding, evaluate, every_uncovered_case_passes
 from seatrial.decision.figures import figures
@@ -11,11 +12,13 @@ from seatrial.suite.model import Case, Clause
 from seatrial.values import count
 
 
-def decide(rule: Sequence[Clause], cases: Sequence[Case], marks: Sequence[Sequence[Mark]]) -> Decision:
+def decide(
+    rule: Sequence[Clause], cases: Sequence[Case], marks: Sequence[Sequence[Mark]], agreement: Fraction | None = None
+) -> Decision:
     """`marks[i]` are the finished trials of `cases[i]`. The rest of its planned trials are unknown."""
     tallies = [tally(case, own) for case, own in zip(cases, marks, strict=True)]
     counted = [tally for tally in tallies if tally.case.counts]
-    written = [evaluate(clause, tallies) for clause in rule]
+    written = [evaluate(clause, tallies, agreement) for clause in rule]
     implied = every_uncovered_case_passes(rule, counted)
     overall = figures(counted)
 

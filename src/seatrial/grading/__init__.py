@@ -6,7 +6,7 @@ from typing import Any
 from seatrial.errors import CannotEvaluate, describe
 from seatrial.grading import actions, code, cost, files, output, sql, state
 from seatrial.grading.evidence import Evidence
-from seatrial.results import CheckResult
+from seatrial.results import JUDGED, NOT_JUDGED, CheckResult
 from seatrial.suite.model import Checks
 from seatrial.values import valid_text
 
@@ -57,6 +57,9 @@ async def grade(
             for row, reference in expected:
                 before_risk(results)
                 results.append(await code.run(row, reference, evidence))
+            continue
+        if key in JUDGED:
+            results.append(CheckResult(key, "error", NOT_JUDGED))  # The run replaces this once it has been.
             continue
         if key in LOOKS_OUTSIDE:
             before_risk(results)

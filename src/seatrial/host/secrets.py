@@ -26,7 +26,16 @@ _USERS_DATA = (
     "result",
     "meta",
 )  # Any other number in a struct is ours.
-_OUR_OWN = ("role", "outcome", "check", "stop", "prompt")  # Fields that hold our own words, which must stay readable.
+_OUR_OWN = (
+    "role",
+    "outcome",
+    "check",
+    "stop",
+    "prompt",
+    "status",
+    "score",
+    "agreement",
+)  # Fields that hold our own words, which must stay readable.
 
 # A shorter value turns up in ordinary text by chance, and hiding it there would only spell it out.
 _SHORTEST_FILLED = 4

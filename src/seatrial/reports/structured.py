@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from fractions import Fraction
 from typing import Any
+
+from msgspec.structs import asdict
 
 from seatrial.results import CaseResult, Run, RunInfo, TrialResult, worst
 from seatrial.values import encode
@@ -39,6 +42,12 @@ def _run(run: Run) -> Iterator[bytes]:
         "cost": run.cost,
         "tokens": run.tokens,
         "served": run.served,
+        "judge_cost": run.judge_usage.cost,
+        "user_cost": run.user_usage.cost,
+        "judges": [
+            asdict(judge) | {"agreement": judge.agreement and float(Fraction(judge.agreement))}
+            for judge in decision.judges
+        ],
         "counts": decision.overall.counts,
         "metrics": run.metrics,
         "intervals": decision.overall.intervals,
@@ -51,11 +60,12 @@ def _run(run: Run) -> Iterator[bytes]:
 
 def _case(case: CaseResult) -> Iterator[bytes]:
     keys = ("id", "bucket", "tags", "why", "skip", "known_failure", "planned", "passed", "failed", "errors")
-    head = {key: getattr(case, key) for key in (*keys, "unrun", "flaky")}
-    return _ending_in_list(head, "trials", ([encode(_trial(trial))] for trial in case.trials))
+    scores = {mark.index: float(Fraction(mark.score)) for mark in case.marks if mark.score}
+    head = {key: getattr(case, key) for key in (*keys, "unrun", "flaky", "skipped_checks")}
+    return _ending_in_list(head, "trials", ([encode(_trial(trial, scores.get(trial.index)))] for trial in case.trials))
 
 
-def _trial(trial: TrialResult) -> dict[str, Any]:
+def _trial(trial: TrialResult, score: float | None) -> dict[str, Any]:
     transcript = trial.transcript
     call_keys = ("name", "args", "result", "error", "step", "agent")
     return {
@@ -66,6 +76,8 @@ def _trial(trial: TrialResult) -> dict[str, Any]:
         "calls": [{key: getattr(call, key) for key in call_keys} for call in trial.calls],
         "calls_observed": transcript.observed_calls is not None,
         "checks": [{"check": c.check, "outcome": c.outcome, "reason": c.reason} for c in trial.checks],
+        "score": score,
+        "ended": transcript.ended,
         "messages": transcript.messages,
         "state": transcript.state,
         "changes": transcript.changes,

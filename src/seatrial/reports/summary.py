@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from seatrial.reports.lines import BLANK, SIGNS, VERDICT_TONES, Line, Span, dollars, duration, line
-from seatrial.results import CaseResult, CheckResult, Figures, Mark, Run, worst
+from seatrial.results import NOT_JUDGED, CaseResult, CheckResult, Figures, Mark, Run, worst
+from seatrial.transcript import NO_USAGE
 from seatrial.values import clip, count, percent
 
 _MOST_CASES = 20
@@ -19,7 +20,10 @@ def summary(run: Run, with_next_step: bool = True) -> Iterator[Line]:
         list(_set_aside(run)),
         list(_figures(run)),
         list(_clauses(run)),
-        [line(Span(note, "faint")) for note in run.decision.notes],
+        [
+            line(Span(note, "faint"))
+            for note in (*run.decision.notes, *(f"The judge {judge}." for judge in run.decision.judges))
+        ],
     ]
     for section in filter(None, sections):
         yield from section
@@ -56,6 +60,9 @@ def _heading(run: Run) -> Iterator[str]:
     if run.cost is not None:
         is_whole = all(mark.cost is not None for case in run.cases for mark in case.marks)
         yield dollars(run.cost) + ("" if is_whole else " or more")
+    for role, usage in (("judge", run.judge_usage), ("simulated user", run.user_usage)):
+        if usage != NO_USAGE and not (run.graded_from and role != "judge"):
+            yield f"{role} {'cost unknown' if usage.cost is None else dollars(usage.cost)}"
     yield f"run {run.id}"
 
 
@@ -63,6 +70,7 @@ def _caveats(run: Run) -> list[Span]:
     caveats = [
         *["stub: no live model was asked"] * (run.mode == "stub"),
         *["filtered: not the whole suite"] * run.filtered,
+        *["judge skipped"] * (run.mode == "real" and any(case.skipped_checks for case in run.cases)),
         *["post hoc"] * run.post_hoc,
         *[f"graded from run {run.graded_from}"] * bool(run.graded_from),
     ]
@@ -91,7 +99,7 @@ def _troubled_case(case: CaseResult, width: int) -> Iterator[Line]:
     alike: dict[tuple[CheckResult, ...], list[Mark]] = {}
     for mark in sorted(case.marks, key=lambda mark: mark.outcome != "fail"):
         if mark.faults:
-            alike.setdefault(mark.faults, []).append(mark)
+            alike.setdefault(_telling(mark), []).append(mark)
     for number, (faults, marks) in enumerate(list(alike.items())[:_MOST_CAUSES]):
         times = f" ({count(len(marks), 'trial')})" if len(alike) > 1 else ""
         first, *rest = sorted(faults, key=lambda fault: fault.outcome != "fail")
@@ -104,6 +112,11 @@ def _troubled_case(case: CaseResult, width: int) -> Iterator[Line]:
         yield line("    ", Span(f"… and {count(len(alike) - _MOST_CAUSES, 'other cause')}", "faint"))
     if case.why:
         yield line("    ", Span(f"why it matters: {case.why}", "faint"))
+
+
+def _telling(mark: Mark) -> tuple[CheckResult, ...]:
+    """That the judge was spared a trial which had already failed is no cause."""
+    return tuple(fault for fault in mark.faults if not fault.reason.endswith(NOT_JUDGED)) or mark.faults
 
 
 def _fault(fault: CheckResult) -> str:
@@ -158,6 +171,8 @@ def _rates(figures: Figures) -> Iterator[str]:
     strictest = [name for name in metrics if name.startswith("pass^")][-1]
     if strictest != "pass^1":
         yield f"{strictest} {percent(metrics[strictest])}"
+    if "score" in metrics:
+        yield f"score {percent(metrics['score'])}"
     if "latency_p90" in metrics:
         yield f"p90 {duration(metrics['latency_p90'])}"
     if "tokens" in metrics:

@@ -46,6 +46,8 @@ def _trial(trial: TrialResult) -> Iterator[Line]:
         yield from steps(turn)
     if not transcript.turns:
         yield from steps(transcript)
+    if transcript.ended:
+        yield from _labelled("ended", transcript.ended)
     if transcript.state is not None and (transcript.state or transcript.start):
         yield from _labelled("state", "\n".join(differences(transcript.start, transcript.state)) or "unchanged")
     for name, change in transcript.changes.items():

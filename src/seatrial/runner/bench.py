@@ -14,11 +14,13 @@ from seatrial.host import leftovers
 from seatrial.host.usercode import UserCode, standard_library_first
 from seatrial.runner.protocol import Setup, TapSetup
 from seatrial.suite.model import Case
-from seatrial.values import valid_text
+from seatrial.values import digest, valid_text
 from seatrial.world import decorator, server
 from seatrial.world.scene import Scene, Stage
 
 if TYPE_CHECKING:
+    from seatrial.models.client import ModelClient
+    from seatrial.models.user import SimulatedUser
     from seatrial.world.routes import Handler
 
 
@@ -52,6 +54,12 @@ class Bench:
         decorator.intercept(None)
         os.environ.update(stage.tap_environment(stage.token))  # Before the import, where clients are made.
         address = server.Server(stage, listener, self._tap(setup.tap) if setup.tap else None)
+        self._user_clients: dict[str, ModelClient] = {}
+        if setup.users:
+            with standard_library_first():
+                from seatrial.models import client, user
+            self._user_clients = {key: client.ModelClient(model, os.environ) for key, model in setup.users.items()}
+            self._user = user.SimulatedUser
         reference = None
         try:
             self.agent = None if setup.agent is None else agents.connect(setup.agent, stage)
@@ -64,6 +72,9 @@ class Bench:
             address.start()
         decorator.intercept(stage.toolbox)
         self.residents = leftovers.running()
+
+    def new_user(self, written: dict[str, Any]) -> "SimulatedUser":
+        return self._user(written, self._user_clients[digest(written["model"])], self.setup.prices)
 
     def _tap(self, setup: TapSetup) -> "Handler":
         with standard_library_first():

@@ -12,9 +12,10 @@ from seatrial.errors import Interrupted, Refusal
 from seatrial.host import git
 from seatrial.results import Options, Run
 from seatrial.runner import runs
+from seatrial.runner.experiment import Observer, conduct
 from seatrial.runner.link import IN_WORKER
 from seatrial.runner.pool import Spare
-from seatrial.runner.session import Observer, Session, Stopped
+from seatrial.runner.session import Session, Stopped
 from seatrial.store.runs import RunRecord, Store
 from seatrial.suite import spec
 from seatrial.suite.loader import SuiteSource, default_suites, load
@@ -42,6 +43,8 @@ def launch(request: Request, stopped: Stopped, observer: Observer | None = None)
     spec.check_option("concurrency", request.concurrency, spec.CONCURRENCY)
     if request.options.stub and request.options.record:
         raise Refusal("--record needs the live model, and --stub uses none. Give one of them")
+    if request.options.judge_all and (request.options.no_judge or request.options.stub):
+        raise Refusal("--judge-all asks for the judge, which --no-judge and --stub skip. Give one of them")
     with ExitStack() as stack:
         spare = stack.enter_context(closing(Spare(git.without_repository(os.environ))))
         choices = _to_resume(request, request.resume) if request.resume else _to_start(request)
@@ -62,7 +65,8 @@ def launch(request: Request, stopped: Stopped, observer: Observer | None = None)
         for session in sessions:
             session.begin(store)
         for number, session in enumerate(sessions):
-            run = session.execute(*session.pending(), stopped, observer)
+            session.start()
+            run = conduct(session, stopped, observer)
             if run is None:
                 raise Interrupted([unfinished.id for unfinished in sessions[number:]])
             session.close()

@@ -1,14 +1,15 @@
 """What a run needs in order to reach models: their keys, and for the tap, where to forward."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from seatrial.errors import Invalid, Refusal
-from seatrial.results import Options
+from seatrial.results import JUDGED, Options
 from seatrial.runner.protocol import TapSetup
-from seatrial.suite import providers
-from seatrial.suite.model import Model, Suite
+from seatrial.suite import providers, variables
+from seatrial.suite.model import Case, Model, Suite
 from seatrial.suite.models import resolve
+from seatrial.values import digest
 
 _DUMMY_KEY = "stub"
 _OTHER_KEYS = ("ANTHROPIC_AUTH_TOKEN", "AZURE_OPENAI_API_KEY", "OPENROUTER_API_KEY")
@@ -39,6 +40,19 @@ def reachable(written: Mapping[str, Any], env: Mapping[str, str], suite: Suite, 
     if not (url := providers.base_url(model, env)).startswith(("http://", "https://")):
         raise Refusal(f"{place}: `base_url` must start with http:// or https://")
     return Model(model.name, model.provider, url, model.api_key_env, model.params)
+
+
+def judges_of(cases: Iterable[Case]) -> list[dict[str, Any]]:
+    """Each judge that is asked anything, as written."""
+    asked = ((case, key, value) for case in cases if case.judges for key, value in case.all_checks if key in JUDGED)
+    panels = ((key == "rubric" and value.get("judge")) or case.judges for case, key, value in asked)
+    return list({digest(judge): judge for panel in panels for judge in panel}.values())
+
+
+def settled(written: Iterable[dict[str, Any]], env: Mapping[str, str], suite: Suite, role: str) -> dict[str, Model]:
+    """Each model by the digest of how it is written."""
+    unique = {digest(model): model for model in written}
+    return {key: reachable(variables.fill(model, suite.source, env), env, suite, role) for key, model in unique.items()}
 
 
 def keys_of(models: list[Model], env: Mapping[str, str]) -> dict[str, str]:

@@ -6,8 +6,8 @@ import select
 import socket
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, islice
 from math import ceil
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from seatrial.runner.protocol import Job, Ready, Refused, Setup
 from seatrial.store.runs import TrialRecord
 from seatrial.world.workdir import remove_tree
 
-_TICK = 0.02
+TICK = 0.02
 _BATCH_SECONDS = 0.01
 _USUAL_START = 0.05
 _EXIT_SECONDS = 2.0
@@ -76,7 +76,7 @@ class Pool:
         self._failed_starts = 0
         self._jobs: Iterator[Job] = iter(())
         self._returned: deque[Job] = deque()
-        self._waiting = 0
+        self.waiting = 0
         self._next_watch = 0.0
         self.notes: list[str] = []
         self.limit: int | None = None  # Trials in flight, where the caller wants a say from one moment to the next.
@@ -89,20 +89,28 @@ class Pool:
             raise CannotStart(self._refused)
         return first.ready
 
-    def run(self, jobs: Iterator[Job], count: int) -> Iterator[list[TrialRecord]]:
-        """Yields the trials that have just finished, if any, every tick. There are at most `count` jobs."""
-        self._jobs, self._waiting = jobs, count
-        while self._waiting or any(link.jobs for link in self._links):
-            if not self._links and self._refused and self._failed_starts >= 3:
-                yield [
-                    unstarted(job, self._refused.problem) for job in self._take(MAX_QUEUED) if job.task != "tear down"
-                ]
-                continue
-            self._dispatch()
-            self._grow()
-            if any(len(link.jobs) > _MANY and (link.pace or 1) < _QUICK for link in self._links):
-                time.sleep(_QUICK)  # Waking us for each result would cost a worker more than its trial does.
-            yield self._poll()
+    def add(self, jobs: Iterable[Job], count: int) -> None:
+        """There are at most `count` of them. They are drawn only as workers can take them."""
+        self._jobs, self.waiting = chain(self._jobs, jobs), self.waiting + count
+
+    @property
+    def given(self) -> int:
+        """Jobs that workers have, started or not."""
+        return sum(len(link.jobs) for link in self._links)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.waiting or self.given)
+
+    def step(self, seconds: float = TICK) -> list[TrialRecord]:
+        """The trials that have just finished, after waiting up to this long for one."""
+        if not self._links and self._refused and self._failed_starts >= 3:
+            return [unstarted(job, self._refused.problem) for job in self._take(MAX_QUEUED) if job.task != "tear down"]
+        self._dispatch()
+        self._grow()
+        if any(len(link.jobs) > _MANY and (link.pace or 1) < _QUICK for link in self._links):
+            time.sleep(_QUICK)  # Waking us for each result would cost a worker more than its trial does.
+        return self._poll(seconds)
 
     def interrupt(self) -> Iterator[list[TrialRecord]]:
         """Ends the trials in flight and runs their teardowns. Yields those that had finished in time."""
@@ -112,13 +120,14 @@ class Pool:
             self._links.remove(link)
             yield self._gather(link)
         self.stop_starting()
-        yield from self.run(self._jobs, self._waiting)
+        while self.busy:
+            yield self.step()
 
     def stop_starting(self) -> bool:
         """Drops the trials that wait, and says whether there were any."""
         self._returned = deque(job for job in self._returned if job.task == "tear down")
-        dropped = self._waiting > len(self._returned)
-        self._jobs, self._waiting, self.limit = iter(()), len(self._returned), None
+        dropped = self.waiting > len(self._returned)
+        self._jobs, self.waiting, self.limit = iter(()), len(self._returned), None
         return dropped
 
     def dismiss(self) -> None:
@@ -133,7 +142,7 @@ class Pool:
         while time.monotonic() < deadline and any(
             link.ready and not (link.jobs or link.closed) and link.family.process.poll() is None for link in self._links
         ):
-            self._listen(_TICK)
+            self._listen(TICK)
         processes.kill(*(link.family for link in self._links))
         for link in self._links:
             link.close()
@@ -143,7 +152,7 @@ class Pool:
     def _take(self, most: int) -> list[Job]:
         jobs = [self._returned.popleft() for _ in range(min(most, len(self._returned)))]
         jobs += islice(self._jobs, most - len(jobs))
-        self._waiting = self._waiting - most if len(jobs) == most else 0
+        self.waiting = self.waiting - most if len(jobs) == most else 0
         return jobs
 
     def _in_flight(self) -> int:
@@ -151,10 +160,10 @@ class Pool:
 
     def _dispatch(self) -> None:
         for link in self._links:
-            if not self._waiting or not link.ready or link.crowded:
+            if not self.waiting or not link.ready or link.crowded:
                 continue
             if self.limit is not None:
-                room = min(self.limit, self._concurrency) - sum(len(other.jobs) for other in self._links)
+                room = min(self.limit, self._concurrency) - self.given
                 if room > 0 and (link.shared or not link.jobs):
                     link.give(self._take(room if link.shared else 1))
             elif link.shared:
@@ -167,7 +176,7 @@ class Pool:
 
     def _grow(self) -> None:
         """Starts a worker if the waiting trials would otherwise wait longer than it takes to start one."""
-        if not self._waiting:
+        if not self.waiting:
             return
         working = [link for link in self._links if link.ready and not link.crowded]
         if working or self._starting:
@@ -175,10 +184,10 @@ class Pool:
                 return
             now = time.monotonic()
             pace = min(_pace(link, now) for link in working)
-            if pace < _QUICK or pace * ceil(self._waiting / len(working)) < self._startup:
+            if pace < _QUICK or pace * ceil(self.waiting / len(working)) < self._startup:
                 return
         most = self._concurrency if self.limit is None else min(max(self.limit, 1), self._concurrency)
-        wanted = min(most - len(working), self._waiting, max(os.cpu_count() or 1, len(working)))
+        wanted = min(most - len(working), self.waiting, max(os.cpu_count() or 1, len(working)))
         for _ in range((wanted if working or self._setup.places == 1 else 1) - len(self._starting)):
             self._links.append(link := Link(self._env).brief(self._setup))
             self._starting.add(link)
@@ -195,11 +204,11 @@ class Pool:
         for descriptor, _ in poller.poll(seconds * 1000):
             handlers[descriptor]()
 
-    def _poll(self, seconds: float = _TICK) -> list[TrialRecord]:
+    def _poll(self, seconds: float = TICK) -> list[TrialRecord]:
         self._listen(seconds)
         now = time.monotonic()
         if watch := now >= self._next_watch:
-            self._next_watch = now + _TICK
+            self._next_watch = now + TICK
         finished = []
         for link in list(self._links):
             if link.wants_to_write:
@@ -218,7 +227,7 @@ class Pool:
     def _gather(self, link: Link) -> list[TrialRecord]:
         self._returned += link.returned
         self._returned.extendleft(link.teardowns)  # The next trial may need the same outside state.
-        self._waiting += len(link.returned) + len(link.teardowns)
+        self.waiting += len(link.returned) + len(link.teardowns)
         self.notes += [self._secrets.redact(note) for note in link.notes]
         finished, link.finished, link.returned, link.teardowns, link.notes = link.finished, [], [], [], []
         return finished
@@ -249,7 +258,7 @@ class Pool:
 def _pace(link: Link, now: float) -> float:
     """Seconds a trial. The one in flight counts once it has taken longer than a busy machine would explain."""
     current = now - link.busy_since if link.jobs else 0.0
-    return max(link.pace or 0.0, current if current > 2 * _TICK else 0.0)
+    return max(link.pace or 0.0, current if current > 2 * TICK else 0.0)
 
 
 def _died_starting(link: Link, limit: float | None) -> Refused:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Raw, Struct, field
 
 from seatrial.results import CheckResult, Mark
-from seatrial.suite.model import Tool
+from seatrial.suite.model import Model, Tool
 from seatrial.transcript import Call, Usage
 
 NO_TRANSCRIPT = Raw(b"null")
@@ -38,6 +38,7 @@ class Setup(Struct, frozen=True):
     has_files: bool
     has_hooks: bool
     tap: TapSetup | None
+    users: dict[str, Model]
     prices: dict[str, dict[str, float]]
 
 

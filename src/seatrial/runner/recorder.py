@@ -2,13 +2,11 @@
 
 import time
 from operator import attrgetter
-from typing import Self
 
 from msgspec.json import decode
 from msgspec.structs import replace
 
 from seatrial.host.secrets import Secrets
-from seatrial.results import Mark
 from seatrial.store.runs import Store, TrialRecord
 from seatrial.suite.model import Case, Checks, Turn
 from seatrial.transcript import Transcript
@@ -22,29 +20,20 @@ _REASON = attrgetter("reason")
 
 
 class Recorder:
-    def __init__(self, store: Store, run: str, secrets: Secrets, marks: list[list[Mark]]) -> None:
-        self._store, self._run, self._secrets, self._marks = store, run, secrets, marks
+    def __init__(self, store: Store, run: str, secrets: Secrets) -> None:
+        self._store, self._run, self._secrets = store, run, secrets
         self._unsaved: list[TrialRecord] = []
         self._bytes = 0
         self._saved_at = 0.0
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.save()
-
-    def add(self, trials: list[TrialRecord]) -> list[Mark]:
-        """Call it every tick, even with nothing, so that what waits is saved."""
-        marks = []
-        for trial in map(self._redacted, trials):
-            self._unsaved.append(trial)
-            self._bytes += len(trial.transcript)
-            self._marks[trial.position].append(trial.mark)
-            marks.append(trial.mark)
+    def add(self, trials: list[TrialRecord]) -> list[TrialRecord]:
+        """Returns them redacted. Call it every tick, even with nothing, so that what waits is saved."""
+        trials = list(map(self._redacted, trials))
+        self._unsaved += trials
+        self._bytes += sum(len(trial.transcript) for trial in trials)
         if self._bytes > _MOST_BYTES or time.monotonic() - self._saved_at > _MOST_SECONDS:
             self.save()
-        return marks
+        return trials
 
     def save(self) -> None:
         if self._unsaved:

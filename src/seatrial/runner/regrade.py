@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from seatrial.errors import Refusal
 from seatrial.results import CheckResult, Options, Run, TrialResult, mark_of
 from seatrial.runner import runs
+from seatrial.runner.experiment import conduct
 from seatrial.runner.protocol import Job
 from seatrial.runner.recorder import redacted_case
 from seatrial.runner.session import Session, Stopped
@@ -19,15 +20,17 @@ from seatrial.suite.model import Case
 from seatrial.suite.selection import select
 from seatrial.values import encode
 
-_UNGRADABLE = ("setup", "agent")
+_UNGRADABLE = ("setup", "user", "agent")
 
 
-def regrade(source: SuiteSource, name: str, threshold: str | None, stopped: Stopped) -> Run | None:
+def regrade(source: SuiteSource, name: str, asked: Options, stopped: Stopped) -> Run | None:
     store = Store(create=False)
-    suite = load(source, Options(trials=1000, threshold=threshold))  # Enough trials for any `pass^K`.
+    suite = load(source, Options(trials=1000, threshold=asked.threshold))  # Enough trials for any `pass^K`.
     old = runs.find(store, name, suite.name, called_agent=True)
-    threshold = threshold or (None if suite.rule else old.info.options.threshold)
-    options = replace(old.info.options, threshold=threshold, record=False)
+    threshold = asked.threshold or (None if suite.rule else old.info.options.threshold)
+    options = replace(
+        old.info.options, threshold=threshold, record=False, no_judge=asked.no_judge, judge_all=asked.judge_all
+    )
     suite = load(source, options)
     stored = {case.id: (position, case) for position, case in enumerate(store.cases(old.info.id))}
     # A case keeps all its stored trials: dropping some could hide the one that failed.
@@ -42,6 +45,7 @@ def regrade(source: SuiteSource, name: str, threshold: str | None, stopped: Stop
     if not any(case.id in stored for case in cases):
         raise Refusal(f"run {old.info.id} has none of the cases of {suite.name}. `seatrial runs` lists the runs")
     with closing(Session(suite, cases, options, calls_agent=False)) as session:
+        cases = session.cases
         session.check(time.time(), stopped)
         unchanged = dict(session.secrets.hints(old.info.id).items() & old.info.secret_hints.items())
         new, was = session.info.hashes, old.info.hashes
@@ -50,6 +54,7 @@ def regrade(source: SuiteSource, name: str, threshold: str | None, stopped: Stop
             hashes=replace(new, agent=was.agent),
             commit=old.info.commit,
             mode=old.info.mode,
+            files=old.info.files,
             agent_version=old.info.agent_version,
             secret_hints={name: hint for name, hint in session.info.secret_hints.items() if name in unchanged},
             graded_from=old.info.id,
@@ -76,7 +81,8 @@ def regrade(source: SuiteSource, name: str, threshold: str | None, stopped: Stop
                         kept = [check for check in trial.checks if check.check in ("tools", "tap", "teardown")]
                         yield Job(position, trial.index, Raw(session.bodies[position]), Raw(data), "grade", kept)
 
-        return session.execute(jobs(), sum(len(marks[old]) for old in places.values()), stopped)
+        session.pool.add(jobs(), sum(len(marks[old]) for old in places.values()))
+        return conduct(session, stopped)
 
 
 def _runs_code(session: Session) -> bool:
@@ -86,7 +92,8 @@ def _runs_code(session: Session) -> bool:
 
 
 def _question(case: Case) -> bytes:
-    return encode([case.input, [turn.input for turn in case.turns], case.given, case.tools, case.model_faults])
+    asked = case.input, [turn.input for turn in case.turns], case.user
+    return encode([asked, case.given, case.tools, case.model_faults])
 
 
 def _obstacle(trial: TrialResult, same_question: bool, data: bytes) -> CheckResult | None:

@@ -29,6 +29,7 @@ def assemble(
             case.why,
             case.skip,
             case.known_failure,
+            tuple(case.skipped_checks),
             case.trials if case.skip is None else 0,
             own,
             StoredTrials(store, info.id, position, len(own)),

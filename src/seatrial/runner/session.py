@@ -1,20 +1,18 @@
-"""One run of one suite: checks that it can start, runs its trials, and saves each as it ends."""
+"""One agent on one suite: checks that it can start, runs its trials, and saves each as it ends."""
 
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from hashlib import sha256
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from msgspec import Raw
 from msgspec.structs import replace
 
-from seatrial.decision.verdict import decide
 from seatrial.errors import Refusal
 from seatrial.host import git
-from seatrial.results import Hashes, Mark, Options, Run, RunInfo
-from seatrial.runner.budget import Budget
+from seatrial.results import JUDGED, CheckResult, Decision, Hashes, Mark, Options, Run, RunInfo, Standing
+from seatrial.runner import identity
 from seatrial.runner.plan import Plan
 from seatrial.runner.pool import CannotStart, Pool, Spare
 from seatrial.runner.protocol import Job
@@ -22,16 +20,20 @@ from seatrial.runner.recorder import Recorder, redacted_case
 from seatrial.runner.runs import assemble
 from seatrial.store.runs import RunRecord, Store, TrialRecord
 from seatrial.suite.model import Case, Suite
-from seatrial.values import encode, valid_text
+from seatrial.values import digest, encode, valid_text
+
+if TYPE_CHECKING:
+    from seatrial.runner.desk import Desk
+    from seatrial.runner.stubs import RecordingKeeper
 
 Stopped = Callable[[], bool]
 
-# Told the run, how many trials it plans, and the marks that are new since the last time.
-Observer = Callable[[RunInfo, int, Sequence[Mark]], None]
-
 
 class Session:
-    """Making one starts its first worker. Without `calls_agent`, it only grades stored transcripts."""
+    """Making one starts its first worker. Without `calls_agent`, it only grades stored transcripts.
+
+    Then come `check`, `begin`, any number of `step`s, and `conclude`. `marks[i]` are those of `cases[i]`.
+    """
 
     def __init__(
         self,
@@ -44,145 +46,184 @@ class Session:
         calls_agent: bool = True,
         spare: Spare | None = None,
     ) -> None:
-        self._keeper = None
-        if options.stub and calls_agent:
-            from seatrial.runner.stubs import stubbed
-
-            cases = stubbed(cases, suite.beside("recordings"))
-        self.suite, self.cases, self._options, self._resumed = suite, cases, options, resumed
-        self._budget = Budget(suite.budget) if suite.budget is not None and calls_agent and not options.stub else None
-        self._ran_out = False
         self.id = resumed.info.id if resumed else os.urandom(4).hex()
         self._began = time.monotonic()
-        self._plan = plan = Plan.of(self.id, suite, cases, options, concurrency, calls_agent)
-        self.secrets = plan.secrets
-        if options.record:
-            from seatrial.runner.stubs import RecordingKeeper
-
-            self._keeper = RecordingKeeper(suite.beside("recordings"), self.secrets)
-        self._pool = Pool(plan.setup, plan.env, self.secrets, max(60, suite.timeout), spare or Spare(None))
-        self.bodies = [encode(case) for case in cases]
-        self.marks: list[list[Mark]] = [[] for _ in cases]
+        self.plan = plan = Plan.of(self.id, suite, cases, options, concurrency, calls_agent)
+        self.suite, self.cases, self.options, self.secrets = suite, plan.cases, options, plan.secrets
+        self._resumed = resumed
+        self.spends = calls_agent and not options.stub
+        self.pool = Pool(plan.setup, plan.env, self.secrets, max(60, suite.timeout), spare or Spare(None))
+        self.bodies = [encode(case) for case in self.cases]
+        self.marks: list[list[Mark]] = [[] for _ in self.cases]
+        self.earlier_marks: list[Mark] = []  # All that a resumed run had stored, its errors too.
+        self.standings: list[Standing] = []
+        self._desk: Desk | None = None
+        self._keeper: RecordingKeeper | None = None
+        self._recorder: Recorder | None = None
 
     def close(self) -> None:
-        self._pool.close()
+        try:
+            if self._recorder:
+                self._recorder.save()
+        finally:
+            self.pool.close()
+            if self._desk:
+                self._desk.close()
+                self._desk = None
 
     def check(self, started: float, stopped: Stopped) -> None:
         """Refuses a run whose code cannot be imported, or a resumed one that is no longer the same."""
-        commit, self._digests = git.commit(self.suite.folder), [_digest(body) for body in self.bodies]
+        suite = self.suite
+        commit, self._digests = git.commit(suite.folder), [sha256(body).hexdigest()[:32] for body in self.bodies]
+        if self.plan.judges:
+            self._open_desk()
         try:
-            ready = self._pool.wait_until_ready(stopped)
+            ready = self.pool.wait_until_ready(stopped)
         except CannotStart as failure:
             raise Refusal(self.secrets.redact(self._cannot_import(failure))) from None
-        code = sorted(
-            _digest(Path(file).read_bytes()) for file in (ready.files if ready else ()) if Path(file).is_file()
-        )
+        files = identity.hashed(suite.folder, ready.files if ready else ())
         version = ready.version if ready else None
         self.info = RunInfo(
             id=self.id,
-            suite=self.suite.name,
-            path=valid_text(os.path.relpath(self.suite.path)) if self.suite.path else None,
-            mode="stub" if self._options.stub else "real",
+            suite=suite.name,
+            path=valid_text(os.path.relpath(suite.path)) if suite.path else None,
+            mode="stub" if self.options.stub else "real",
             started=started,
             hashes=Hashes(
-                *(
-                    _digest(encode(part))
-                    for part in (
-                        self.suite.rule,
-                        [self._digests, self.suite.tools],
-                        [self._plan.identity, code, version],
-                    )
-                )
+                rule=digest(suite.rule),
+                cases=digest([self._digests, suite.tools]),
+                agent=digest([self.plan.identity, files, version]),
             ),
-            options=self._options,
-            filtered=len(self.cases) < len(self.suite.cases),
+            options=self.options,
+            filtered=len(self.cases) < len(suite.cases),
             commit=commit,
             agent_version=version and self.secrets.redact(version),
+            files=files,
             secret_hints=self.secrets.hints(self.id),
         )
         if self._resumed and ready:
-            _refuse_changes(self._resumed.info, self.info.hashes)
+            identity.refuse_changes(self._resumed.info, self.info)
             self.info = self._resumed.info
 
     def begin(self, store: Store) -> None:
         """Stores what was decided, before any trial."""
-        self._store = store
+        self.store, self._recorder = store, Recorder(store, self.id, self.secrets)
         self._redacted, bodies = list(self.cases), list(self.bodies)
         for position, body in enumerate(bodies):
             if self.secrets.may_be_in(body):
                 self._redacted[position] = redacted_case(self.cases[position], self.secrets)
                 bodies[position] = encode(self._redacted[position])
+        if self.options.record:
+            from seatrial.runner.stubs import RecordingKeeper
+
+            self._keeper = RecordingKeeper(self.suite.beside("recordings"), self.secrets)
         if not self._resumed:
             store.begin(self.info, self.suite.rule, list(zip(self._digests, bodies, strict=True)))
             return
-        stored = store.marks(self.id, len(self.cases))
-        if self._budget:
-            self._budget.add(mark for marks in stored for mark in marks if mark.cost is not None)
-        self.marks = [[mark for mark in marks if mark.outcome != "error"] for marks in stored]
         store.conclude(self.id, None, None)
+        self._stored = store.marks(self.id, len(self.cases))
+        self.earlier_marks = [mark for marks in self._stored for mark in marks]
+        self.marks = [[mark for mark in marks if mark.outcome != "error"] for marks in self._stored]
 
-    def pending(self) -> tuple[Iterator[Job], int]:
-        """The jobs that remain, and their number. Each case gets its first trial before any gets its second."""
+    def start(self) -> None:
+        """Queues the planned trials that remain. Each case gets its first before any gets its second."""
+        cases = self.cases
         done = {(position, mark.index) for position, marks in enumerate(self.marks) for mark in marks}
+        if self._resumed and self._desk:
+            done |= set(self._judge_again(self._desk))
         jobs = (
-            Job(position, index, Raw(self.bodies[position]))
-            for index in range(max(case.trials for case in self.cases))
-            for position, case in enumerate(self.cases)
+            self.job(position, index)
+            for index in range(max(case.trials for case in cases))
+            for position, case in enumerate(cases)
             if index < case.trials and case.skip is None and (position, index) not in done
         )
-        return jobs, self._planned() - len(done)
+        self.pool.add(jobs, self.planned - sum(index < cases[position].trials for position, index in done))
 
-    def execute(
-        self, jobs: Iterator[Job], count: int, stopped: Stopped, observer: Observer | None = None
-    ) -> Run | None:
-        """The finished run, or None if it was stopped."""
-        planned = self._planned()
-        if observer:
-            observer(self.info, planned, [mark for marks in self.marks for mark in marks])
-        with Recorder(self._store, self.id, self.secrets, self.marks) as recorder:
-            self._pool.limit = self._budget.allowed_in_flight() if self._budget else None
-            for finished in self._pool.run(jobs, count):
-                marks = recorder.add(finished)
-                if self._keeper:
-                    for trial in finished:
-                        self._keeper.offer(self.cases[trial.position], trial)
-                if self._budget:
-                    self._keep_to(self._budget, marks)
-                if observer:
-                    observer(self.info, planned, marks)
-                if stopped():
-                    for late in self._pool.interrupt():
-                        recorder.add(late)
-                        recorder.save()
-                    return None
-        self._pool.dismiss()
-        return self._conclude()
+    def job(self, position: int, index: int) -> Job:
+        return Job(position, index, Raw(self.bodies[position]))
 
-    def keep(self, trials: list[TrialRecord]) -> None:
-        """Saves trials that need no worker."""
-        with Recorder(self._store, self.id, self.secrets, self.marks) as recorder:
-            recorder.add(trials)
-
-    def _keep_to(self, budget: Budget, marks: list[Mark]) -> None:
-        budget.add(marks)
-        self._pool.limit = budget.allowed_in_flight()
-        if not self._pool.limit:
-            self._ran_out |= self._pool.stop_starting()
-
-    def _conclude(self) -> Run:
-        notes = [*self._plan.notes, *self._pool.notes]
-        notes += [self._budget.note()] if self._budget and self._ran_out else []
-        notes += [self._keeper.note(self.cases)] if self._keeper else []
-        for marks in self.marks:
-            if len(marks) > 1:
-                marks.sort(key=lambda mark: mark.index)
-        decision = replace(decide(self.suite.rule, self.cases, self.marks), notes=tuple(notes))
-        seconds = time.monotonic() - self._began + ((self._resumed and self._resumed.seconds) or 0)
-        self._store.conclude(self.id, seconds, decision)
-        return assemble(self._store, self.info, seconds, decision, self._redacted, self.marks)
-
-    def _planned(self) -> int:
+    @property
+    def planned(self) -> int:
         return sum(case.trials for case in self.cases if case.skip is None)
+
+    @property
+    def busy(self) -> bool:
+        return self.pool.busy or bool(self._desk and self._desk.waiting)
+
+    @property
+    def is_swamped(self) -> bool:
+        return bool(self._desk and self._desk.is_swamped)
+
+    def step(self, seconds: float) -> list[Mark]:
+        """Waits up to this long for trials to end, and returns the marks of those that are now final."""
+        if not self._desk:
+            return self.keep(self.pool.step(seconds))
+        finished = self.pool.step(seconds) if self.pool.busy else []
+        return self.keep(finished) + self._save(self._desk.collect(0 if self.pool.busy or finished else seconds))
+
+    def keep(self, trials: list[TrialRecord]) -> list[Mark]:
+        """Saves graded trials, and passes on to the judge those that need it."""
+        assert self._recorder
+        if not self._desk:
+            return self._save(trials)
+        final = []
+        for trial in trials:
+            if self._desk.wants(self.cases[trial.position], trial.checks):
+                # Stored first, as an error, so that a paid call is not lost while the judge is slow or down.
+                self._desk.submit(self.cases[trial.position], self._recorder.add([trial])[0])
+            else:
+                final.append(trial)
+        return self._save(final)
+
+    def interrupt(self) -> None:
+        assert self._recorder
+        self._save(self._desk.collect() if self._desk else [])
+        for late in self.pool.interrupt():
+            self._recorder.add(late)
+            self._recorder.save()
+
+    def conclude(self, decision: Decision) -> Run:
+        assert self._recorder
+        self._recorder.save()
+        notes = [*self.plan.notes, *self.pool.notes, *([self._keeper.note(self.cases)] if self._keeper else [])]
+        decision = replace(decision, notes=(*notes, *decision.notes), judges=tuple(self.standings))
+        seconds = time.monotonic() - self._began + ((self._resumed and self._resumed.seconds) or 0)
+        self.store.conclude(self.id, seconds, decision)
+        return assemble(self.store, self.info, seconds, decision, self._redacted, self.marks)
+
+    def _save(self, trials: list[TrialRecord]) -> list[Mark]:
+        assert self._recorder
+        trials = self._recorder.add(trials)
+        for trial in trials:
+            self.marks[trial.position].append(trial.mark)
+            if self._keeper:
+                self._keeper.offer(self.cases[trial.position], trial)
+        return [trial.mark for trial in trials]
+
+    def _open_desk(self) -> None:
+        from seatrial.judging import calibration
+        from seatrial.runner.desk import Desk
+
+        known, plan = calibration.read(self.suite), self.plan
+        # A filter must not make a calibration lapse, so the panels are those of the whole suite.
+        used = calibration.panels(self.cases, plan.judges)
+        panels = {key: panel for key, panel in calibration.panels(self.suite.cases, plan.judges).items() if key in used}
+        standings = {key: calibration.standing(panel, known) for key, panel in panels.items()}
+        self.standings = self.secrets.redact_data(list(standings.values()))
+        distrusted = {key: f"the judge {found}" for key, found in standings.items() if found.status == "short"}
+        needs_all = any(clause.metric == "score" or clause.check in JUDGED for clause in self.suite.rule)
+        judge_all = self.options.judge_all or needs_all
+        self._desk = Desk(plan.judges, plan.env, self.suite.prices, self.secrets, distrusted, judge_all=judge_all)
+
+    def _judge_again(self, desk: "Desk") -> Iterator[tuple[int, int]]:
+        """A trial that lacks only the judge's verdict does not need the agent again."""
+        for position, marks in enumerate(self._stored):
+            waiting = {m.index: m for m in marks if m.faults and all(_is_judge_error(fault) for fault in m.faults)}
+            for trial in list(self.store.trials(self.id, position)) if waiting else ():
+                if mark := waiting.get(trial.index):
+                    record = TrialRecord(position, mark, trial.checks, encode(trial.transcript), trial.log)
+                    desk.submit(self.cases[position], record)
+                    yield position, trial.index
 
     def _cannot_import(self, failure: CannotStart) -> str:
         reference, problem = failure.refused.reference, failure.refused.problem
@@ -193,18 +234,5 @@ class Session:
         return f"{source.place_of(typed)}: cannot load `{typed}`: {problem}"
 
 
-def _digest(data: Any) -> str:
-    return sha256(data).hexdigest()[:32]
-
-
-def _refuse_changes(stored: RunInfo, now: Hashes) -> None:
-    parts = {
-        "rule": "its rule",
-        "cases": "its cases",
-        "agent": "the agent, its checks' code or its environment",
-    }
-    if changed := [words for key, words in parts.items() if getattr(stored.hashes, key) != getattr(now, key)]:
-        raise Refusal(
-            f"run {stored.id} cannot be resumed, since there was a change to {' and '.join(changed)}. "
-            "Start a new run, or undo the change"
-        )
+def _is_judge_error(fault: CheckResult) -> bool:
+    return fault.check in JUDGED and fault.outcome == "error"

@@ -13,18 +13,19 @@ from seatrial.suite.documents import display
 from seatrial.suite.model import Case
 from seatrial.values import clip, count
 
+_NO_ANSWERS = "it has no `stub`, and no recording from --record"
+_NEEDS_MODEL = "its simulated user needs a live model"
+
 
 def stubbed(cases: list[Case], folder: Path) -> list[Case]:
     """Skips the cases that nothing can answer, and refuses a recording that cannot be read."""
 
     def has_answers(case: Case) -> bool:
         path = recordings.path_of(folder, case.id)
-        return bool(case.stub or (path.exists() and recordings.read(path)))
+        return not case.user and bool(case.stub or (path.exists() and recordings.read(path)))
 
     return [
-        case
-        if case.skip or has_answers(case)
-        else replace(case, skip="it has no `stub`, and no recording from --record")
+        case if case.skip or has_answers(case) else replace(case, skip=_NEEDS_MODEL if case.user else _NO_ANSWERS)
         for case in cases
     ]
 

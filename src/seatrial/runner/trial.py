@@ -28,6 +28,7 @@ from seatrial.world.scene import Scene
 # A reply that took this long was paid for, so it is sent ahead of checks that might hang.
 _WORTH_KEEPING = 0.01
 _COPYING_SECONDS = 600
+_USER_SECONDS = 3600  # Its client has limits of its own.
 
 _case, _transcript = Decoder(Case).decode, Decoder(Transcript).decode
 
@@ -69,6 +70,8 @@ class _Attempt:
         if not self._dialogue.ending:
             if case.turns:
                 await self._converse(start)
+            elif case.user:
+                await self._converse_freely(case.user, start)
             else:
                 self.transcript = await self._dialogue.ask(case.input, start)
             if not self._seat.open:
@@ -88,7 +91,7 @@ class _Attempt:
         self._seat.enter(CHECKS, self._case.timeout)
         for number, turn in enumerate(self.transcript.turns):
             self._scene.trial.state = plain(turn.state)
-            await self._grade(self._case.turns[number].checks, turn, number)
+            await self._grade(self._case.turns[number].checks if self._case.turns else [], turn, number)
             self._scene.trial.history += as_history(turn)
         await self._grade(self._case.checks, self.transcript)
         self.results += kept
@@ -157,6 +160,29 @@ class _Attempt:
                 )
             else:
                 await self._grade([check for check in turn.checks if check[0] not in LOOKS_OUTSIDE], said, number)
+
+    async def _converse_freely(self, written: dict[str, Any], state: Any) -> None:
+        scene, dialogue, user = self._scene, self._dialogue, self._bench.new_user(written)
+        turns: list[Transcript] = []
+        ended = "it reached `max_turns`"
+        for _ in range(written.get("max_turns", 10)):
+            self._seat.enter(SETUP, _USER_SECONDS)
+            try:
+                move = await settled(user.move(scene.trial.history))
+            except CannotEvaluate as error:
+                dialogue.end("user", "error", f"the simulated user broke: {error}")
+            else:
+                if move.message:  # Even its last words must reach the agent: they may be the yes that it waits for.
+                    turns.append(said := await dialogue.ask(move.message, state))
+                    state, self.transcript = said.state, joined(turns)
+                    scene.trial.history += as_history(said)
+                    self._keep([])
+            if dialogue.ending or not self._seat.open or move.done:
+                ended = f"the {dialogue.ending.check} broke off" if dialogue.ending else "the user was done"
+                break
+        self._seat.enter(CHECKS, self._case.timeout)
+        whole = joined([witness.in_hindsight(said, scene) for said in turns]) if turns else self.transcript
+        self.transcript = replace(whole, ended=ended, user_usage=user.usage)
 
     async def _conclude(self) -> None:
         scene, ending = self._scene, self._dialogue.ending

@@ -27,6 +27,7 @@ MIGRATIONS: list[tuple[str, ...]] = [
             run TEXT NOT NULL, position INTEGER NOT NULL, trial INTEGER NOT NULL, outcome TEXT NOT NULL,
             mark TEXT NOT NULL, checks TEXT NOT NULL, log TEXT, transcript TEXT NOT NULL,
             PRIMARY KEY (run, position, trial))""",
+        "CREATE TABLE seatrial_verdicts (hash TEXT PRIMARY KEY, verdicts TEXT NOT NULL)",
     ),
 ]
 

@@ -47,6 +47,7 @@ class Store:
         self._runs, self._cases, self._run_cases, self._trials = (
             Table(f"seatrial_{name}").bind(database) for name in ("runs", "cases", "run_cases", "trials")
         )
+        self._verdicts = Table("seatrial_verdicts").bind(database)
         trial = self._trials.c
         self._select_trials = (
             self._trials.select(trial.trial, trial.outcome, trial.checks, trial.transcript, trial.log)
@@ -66,13 +67,13 @@ class Store:
             self._many(_insert(self._run_cases, "run position hash"), places)
 
     def add(self, run: str, trials: Iterable[TrialRecord]) -> None:
-        """A stored trial is replaced only if it was an error."""
+        """A stored trial is replaced only if it was an error, or by a failure."""
         key, rest = "run position trial", "outcome mark checks log transcript"
         column = self._trials.c
         upsert = _insert(self._trials, f"{key} {rest}").on_conflict(
             conflict_target=[column[name] for name in key.split()],
             update={column[name]: EXCLUDED[name] for name in rest.split()},
-            where=column.outcome == SQL("'error'"),
+            where=(column.outcome == SQL("'error'")) | (EXCLUDED.outcome == SQL("'fail'")),
         )
         rows = (
             (
@@ -129,6 +130,15 @@ class Store:
         rows = self._database.execute_sql(self._select_trials, (run, position))
         for index, outcome, checks, transcript, log in rows:
             yield TrialResult(index, outcome, _checks(checks), _transcript(transcript), decode(log) if log else "")
+
+    def verdicts(self, key: str) -> str | None:
+        """What a judge answered to exactly this before, as JSON."""
+        column = self._verdicts.c
+        rows = self._rows(self._verdicts.select(column.verdicts).where(column.hash == key)).fetchall()
+        return rows[0][0] if rows else None
+
+    def keep_verdicts(self, key: str, verdicts: str) -> None:
+        self._many(_insert(self._verdicts, "hash verdicts").on_conflict_ignore(), [(key, verdicts)])
 
     def _records(self, condition: Any, limit: int | None) -> Iterator[RunRecord]:
         run = self._runs.c

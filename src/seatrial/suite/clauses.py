@@ -5,10 +5,10 @@ from decimal import Context, Decimal
 from typing import Any
 
 from seatrial.errors import Invalid, suggestion
-from seatrial.suite.model import Case, Clause, is_share
+from seatrial.suite.model import Case, Clause, is_percentage
 
 _ON_OUTCOMES = ("cases_passed", "pass_rate", "pass^K", "failed_trials", "errors")
-_ON_MEASURES = ("latency_p50", "latency_p90", "latency_p99", "tokens", "cost")
+_ON_MEASURES = ("latency_p50", "latency_p90", "latency_p99", "tokens", "cost", "score", "judge_agreement")
 _BOUND = re.compile(r"(-?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][-+]?\d{1,2})?)\s*(%?)")
 
 
@@ -22,7 +22,7 @@ def read_clause(written: dict[str, Any], cases: list[Case]) -> Clause:
     if "check" in written and metric in _ON_MEASURES:
         raise Invalid(f"`check` has no bearing on {metric}. Remove it", "check")
     try:
-        bound = _read_bound(written[side], metric)
+        bound = read_bound(written[side], metric)
     except Invalid as invalid:
         raise invalid.under(side) from None
     clause = Clause(
@@ -50,15 +50,15 @@ def _refuse_unknown(metric: str) -> None:
         raise Invalid(f"unknown metric `{metric}`. {advice}", "metric")
 
 
-def _read_bound(typed: str, metric: str) -> str:
+def read_bound(typed: str, metric: str) -> str:
     found = _BOUND.fullmatch(typed.strip())
     if not found:
-        raise Invalid(f"found `{typed}`, expected a number{', or a share such as 90%' * is_share(metric)}")
+        raise Invalid(f"found `{typed}`, expected a number{', or a share such as 90%' * is_percentage(metric)}")
     number, in_percent = Decimal(found[1]), bool(found[2])
-    if in_percent and not is_share(metric):
+    if in_percent and not is_percentage(metric):
         raise Invalid(f"{metric} is not a share, so `{typed}` has no meaning. Write a number without `%`")
     bound = number.scaleb(-2, Context(prec=len(typed))) if in_percent else number
-    if is_share(metric) and not 0 <= bound <= 1:
+    if is_percentage(metric) and not 0 <= bound <= 1:
         mend = f"Did you mean `{typed}%`?" if not in_percent and 0 < number <= 100 else "Write it like `90%`"
         raise Invalid(f"`{typed}` is outside 0 to 100%. {mend}")
     if bound < 0:
@@ -78,6 +78,9 @@ def _refuse_unfit(clause: Clause, cases: list[Case]) -> None:
             if (name := getattr(clause, key)) is not None and name not in names:
                 problem = f"this clause selects no case: none has the {key} `{name}`"
                 raise Invalid(f"{problem}. {suggestion(name, sorted(names))}", key)
+        if clause.metric in ("score", "judge_agreement"):
+            needed = "`rubric`" if clause.metric == "score" else "check that a judge grades"
+            raise Invalid(f"this clause selects no case: {clause.metric} needs one with a {needed}", "metric")
         raise Invalid("this clause selects no case: none meets all its conditions. Remove one of them")
     if clause.metric.startswith("pass^"):
         k = int(clause.metric.removeprefix("pass^"))

@@ -3,16 +3,18 @@
 import glob
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from seatrial.errors import Invalid, Refusal
-from seatrial.results import Options
+from seatrial.results import JUDGED, Options
 from seatrial.suite import spec
 from seatrial.suite.clauses import read_clause
 from seatrial.suite.documents import MAX_BYTES, SUFFIXES, Document
 from seatrial.suite.model import Case, Checks, Clause, Given, Suite, Turn
 from seatrial.suite.objects import flatten
+from seatrial.suite.rubrics import with_judges
 from seatrial.suite.shapes import Context, unexpected
 from seatrial.suite.tools import refuse_undeclared
 from seatrial.values import clip, texts
@@ -20,7 +22,9 @@ from seatrial.values import clip, texts
 SuiteSource = str | os.PathLike[str] | spec.Suite
 
 _CHECK_ORDER = {key: order for order, key in enumerate(spec.Expect.__annotations__)}
-_WAYS_TO_ASK = frozenset(["input", "turns"])
+_WAYS_TO_ASK = frozenset(["input", "turns", "user"])
+_FOR_A_JUDGE = frozenset([*JUDGED, "judge_context"])
+_KEY = itemgetter(0)
 _NOT_OF_A_SUITE = ("id", "$schema", "type", "properties")
 
 Entry = tuple[Any, Context, tuple[str | int, ...]]
@@ -88,13 +92,17 @@ def _needs_tap(agent: Any) -> bool:
 def _read_cases(suite: dict[str, Any], defaults: dict[str, Any], options: Options, context: Context) -> list[Case]:
     cases: list[Case] = []
     seen: dict[str, tuple[Document, tuple[str | int, ...]]] = {}
+    default_judges = defaults.pop("judge", suite.get("judge", []))
     shared_checks = list(defaults.pop("expect", {}).items())
     for value, within, path in _entries(suite["cases"], context):
         try:
             written = spec.CASE.read(value, within)
             if options.trials is not None:
                 written["trials"] = options.trials
+            judges = written.pop("judge", default_judges)
             case = _resolve(defaults, written, shared_checks)
+            if case.user or not _FOR_A_JUDGE.isdisjoint(map(_KEY, case.all_checks)):
+                case = with_judges(case, judges, suite.get("rubrics", {}))
             if "tools" in suite or case.tools:
                 refuse_undeclared(case.all_checks, {**suite.get("tools", {}), **case.tools})
             if case.id in seen:

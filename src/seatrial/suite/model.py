@@ -7,6 +7,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from msgspec import Struct, field
 
+from seatrial.results import JUDGED
+
 MAX_CONCURRENCY = 10_000
 
 # Each key of `expect` with its value. A key is there twice if `defaults` has it too.
@@ -81,12 +83,19 @@ class Turn(Struct, frozen=True, omit_defaults=True):
 
 
 class Case(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """`tools` are the case's own, which lie over the suite's. With `turns`, `checks` are on the whole."""
+    """`tools` are the case's own, which lie over the suite's. With `turns`, `checks` are on the whole.
+
+    `judges` are as written, and there are some exactly if a check needs one.
+    """
 
     id: str
     input: Any = None
     turns: list[Turn] = field(default_factory=list)
+    user: dict[str, Any] | None = None
     checks: Checks
+    judges: list[dict[str, Any]] = field(default_factory=list)
+    judge_context: list[str] = field(default_factory=list)
+    skipped_checks: list[str] = field(default_factory=list)
     trials: int
     timeout: float
     given: Given = Given()
@@ -132,6 +141,9 @@ def tools_named(check: str, value: Any) -> list[str]:
     return list(value) if check in ("every_call", "call_counts") else []
 
 
+_OF_JUDGES = {"score": ("rubric",), "judge_agreement": JUDGED}
+
+
 class Clause(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """`bound` is a decimal as text, which keeps it exact. A share is between 0 and 1."""
 
@@ -149,6 +161,7 @@ class Clause(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return (
             (self.tag is None or self.tag in case.tags)
             and (self.bucket is None or self.bucket == case.bucket)
+            and (self.metric not in _OF_JUDGES or any(key in _OF_JUDGES[self.metric] for key, _ in case.all_checks))
             and (self.check is None or bool(case.results_of(self.check)))
         )
 
@@ -159,7 +172,12 @@ class Clause(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 
 def is_share(metric: str) -> bool:
+    """Whether it is a share of passes."""
     return metric in ("cases_passed", "pass_rate") or metric.startswith("pass^")
+
+
+def is_percentage(metric: str) -> bool:
+    return is_share(metric) or metric in _OF_JUDGES
 
 
 class Source(Protocol):

@@ -10,6 +10,7 @@ from seatrial.suite import fixtures
 from seatrial.suite.agents import AGENT
 from seatrial.suite.model import MAX_CONCURRENCY
 from seatrial.suite.models import DOLLARS, MODEL_FAULTS, PRICES, STUB, Price, StubReply
+from seatrial.suite.rubrics import JUDGES, RUBRICS, USER, Rubric, User
 from seatrial.suite.shapes import (
     ANYTHING,
     ENVIRONMENT,
@@ -90,6 +91,10 @@ class Expect(TypedDict, total=False):
         e.PYTHON,
         "file.py:function of the transcript, or a worksheet of them.",
     ]
+    criteria: Annotated[Texts, _TEXTS, "Sentences that a judge must find true."]
+    reference: Annotated[str, TEXT, "A gold answer that a judge must find the output to agree with."]
+    rubric: Annotated[str, TEXT, "One of the suite's `rubrics`."]
+    judge_context: Annotated[Any, ANYTHING, "Background for the judge, which the agent does not see."]
 
 
 class Given(TypedDict, total=False):
@@ -117,7 +122,9 @@ _TURN = Shape(
 class Defaults(TypedDict, total=False):
     input: Annotated[Any, ANYTHING, "What the agent is given, exactly as typed."]
     turns: Annotated[Sequence[Turn | str], many(_TURN), "A scripted conversation, in place of `input`."]
+    user: Annotated[User, USER, "A simulated user, in place of `input`."]
     expect: Annotated[Expect, _EXPECT, "The checks."]
+    judge: Annotated[Any, JUDGES, "This case's judge, or a list that votes."]
     tools: Annotated[Mapping[str, ToolSpec], TOOLS, "Tools that replace or add to the suite's."]
     given: Annotated[Given, record(Given, "`given`"), "What each trial starts from."]
     stub: Annotated[Sequence[StubReply], STUB, "What the model answers under --stub, in order."]
@@ -175,6 +182,8 @@ class Suite(TypedDict, total=False):
     concurrency: Annotated[int, CONCURRENCY, "Trials in flight (16, or 1 where trials may share outside state)."]
     timeout: Annotated[float, SECONDS, "Seconds for the agent in each trial (300)."]
     env: Annotated[Mapping[str, str], ENVIRONMENT, "Environment for the agent. ${NAME} is filled in."]
+    judge: Annotated[Any, JUDGES, "The model that grades criteria, references and rubrics, or a list that votes."]
+    rubrics: Annotated[Mapping[str, Rubric], RUBRICS, "Weighted rubrics, by name."]
     tap: Annotated[bool, FLAG, "Sees the agent's model calls through a loopback proxy."]
     budget: Annotated[float, DOLLARS, "US dollars at which a run stops."]
     prices: Annotated[Mapping[str, Price], PRICES, "Prices of models, in place of the built-in table's."]

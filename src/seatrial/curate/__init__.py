@@ -1,0 +1,1 @@
+"""Keeping a suite and its judge honest."""
