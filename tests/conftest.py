@@ -8,6 +8,8 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
 
+collect_ignore = [] if os.environ.get("SEATRIAL_TEST_MODEL_URL") else ["test_real_model.py"]
+
 
 @pytest.fixture
 def project(tmp_path):
