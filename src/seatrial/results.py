@@ -231,11 +231,15 @@ class RunInfo(Struct, frozen=True, kw_only=True):
 
 
 class Run(RunInfo, frozen=True, kw_only=True):
-    """A run of one suite. `seconds` is None if it never finished."""
+    """A run of one suite. `seconds` is None if it never finished.
+
+    `skipped` says why the suite was not run this time, where an earlier run stands in for it.
+    """
 
     seconds: float | None
     decision: Decision
     cases: list[CaseResult]
+    skipped: str | None = None
 
     @property
     def verdict(self) -> Verdict:

@@ -28,6 +28,7 @@ MIGRATIONS: list[tuple[str, ...]] = [
             mark TEXT NOT NULL, checks TEXT NOT NULL, log TEXT, transcript TEXT NOT NULL,
             PRIMARY KEY (run, position, trial))""",
         "CREATE TABLE seatrial_verdicts (hash TEXT PRIMARY KEY, verdicts TEXT NOT NULL)",
+        "CREATE TABLE seatrial_files (hash TEXT PRIMARY KEY, content TEXT NOT NULL)",
     ),
 ]
 
