@@ -1,15 +1,15 @@
 """How far each of a suite's judges has earned trust. The record is a file beside the suite, for git."""
 
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from fractions import Fraction
 from pathlib import Path
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from seatrial.host import versioned
-from seatrial.judging.prompt import SYSTEM
+from seatrial.judging.prompt import fingerprint
 from seatrial.judging.questions import Question, questions_of
 from seatrial.results import Standing
 from seatrial.suite.model import Case, Model, Suite
@@ -19,6 +19,7 @@ FORMAT = 1
 LEAST_AGREEMENT = Fraction(85, 100)
 FEWEST_LABELS = 20
 LIFE_IN_DAYS = 90
+A_PERSON = "person"
 
 
 class Calibration(Struct, frozen=True):
@@ -31,10 +32,19 @@ class Calibration(Struct, frozen=True):
     setup: str
     questions: list[str]
     date: date
-    labels: int
-    agreed: int
+    labels: Annotated[int, Meta(ge=FEWEST_LABELS)]
+    agreed: Annotated[int, Meta(ge=0)]
     kappa: float | None
     labelled_by: list[str]
+
+    @property
+    def share(self) -> Fraction:
+        return Fraction(self.agreed, self.labels)
+
+    def covers(self, panel: "Panel") -> bool:
+        """A shortfall outlasts an edit to some of the questions, or deleting one case would clear a poor judge."""
+        still_asked = [key in panel.questions for key in self.questions]
+        return self.setup == panel.setup and (any if self.share < LEAST_AGREEMENT else all)(still_asked)
 
 
 class Calibrations(Struct, frozen=True):
@@ -53,20 +63,31 @@ class Panel(Struct, frozen=True):
     questions: set[str]
 
 
+def key_of(question: Question, case: Case) -> str:
+    """The same for as long as the judge is asked the same, with the same background."""
+    return digest([question.key, case.judge_context], 16)
+
+
 def panels(cases: Iterable[Case], models: Mapping[str, Model]) -> dict[str, Panel]:
     """By the digest of `Question.judges`."""
-    asked: dict[str, dict[str, Question]] = {}
-    for question in (question for case in cases for question in questions_of(case)):
-        asked.setdefault(digest(question.judges), {})[question.key + question.name] = question
+    asked: dict[str, dict[tuple[str, str], Question]] = {}
+    for case in cases:
+        for question in questions_of(case):
+            asked.setdefault(digest(question.judges), {})[key_of(question, case), question.name] = question
     found = {}
     for key, questions in asked.items():
         written = next(iter(questions.values())).judges
         if not all(digest(judge) in models for judge in written):
             continue  # No case of this run asks it.
         members = [models[digest(judge)] for judge in written]
-        rubrics = sorted({digest(question.rubric) for question in questions.values() if question.rubric})
-        setup = digest([[[model.provider, model.name, model.params] for model in members], SYSTEM, rubrics], 16)
-        found[key] = Panel(" + ".join(map(str, members)), setup, {question.key for question in questions.values()})
+        # The address is taken as written: one from the environment may differ between a laptop and CI.
+        judges = sorted(
+            digest([model.provider, model.name, model.params, judge.get("base_url")])
+            for model, judge in zip(members, written, strict=True)
+        )
+        rubrics = [{**question.rubric, "judge": None} for question in questions.values() if question.rubric]
+        setup = digest([judges, fingerprint(), sorted(set(map(digest, rubrics)))], 16)
+        found[key] = Panel(" + ".join(map(str, members)), setup, {asked_key for asked_key, _ in questions})
     return found
 
 
@@ -75,28 +96,32 @@ def path_of(suite: Suite) -> Path:
 
 
 def read(suite: Suite) -> list[Calibration]:
-    path = path_of(suite)
-    return versioned.read(path, Calibrations, FORMAT, "Run `seatrial calibrate` again").judges if path.exists() else []
+    path, mend = path_of(suite), "Restore it from git, or delete it and run `seatrial calibrate`"
+    return versioned.read(path, Calibrations, FORMAT, mend).judges if path.exists() else []
 
 
-def write(suite: Suite, calibrations: Sequence[Calibration]) -> None:
-    versioned.write(path_of(suite), Calibrations(FORMAT, list(calibrations)))
+def record(suite: Suite, panel: Panel, new: Calibration) -> None:
+    """Those of other setups stay, so that going back to a judge brings back what is known of it."""
+    kept = [old for old in read(suite) if old.setup != panel.setup or panel.questions.isdisjoint(old.questions)]
+    versioned.write(path_of(suite), Calibrations(FORMAT, [new, *kept]))
 
 
 def standing(panel: Panel, calibrations: Sequence[Calibration]) -> Standing:
-    same = [found for found in calibrations if found.setup == panel.setup and set(found.questions) <= panel.questions]
+    same = [found for found in calibrations if found.covers(panel)]
     if not same:
-        if not any(found.judge == panel.name or found.setup == panel.setup for found in calibrations):
+        if not any(
+            found.judge == panel.name or not panel.questions.isdisjoint(found.questions) for found in calibrations
+        ):
             return Standing(panel.name, "uncalibrated", "has not been calibrated")
         return Standing(
             panel.name, "lapsed", "has a lapsed calibration: the judge, its prompt or its rubric has changed"
         )
     latest = max(same, key=lambda found: found.date)
-    share = Fraction(latest.agreed, latest.labels)
-    by = "".join(f", {name}" for name in latest.labelled_by if name != "person")
+    share = latest.share
+    by = "".join(f", {name}" for name in latest.labelled_by if name != A_PERSON)
     measured = f"agreed with {latest.agreed} of {latest.labels} labels ({percent(float(share))}{by}) on {latest.date}"
     if share < LEAST_AGREEMENT:  # Age does not make a poor judge any better.
         return Standing(panel.name, "short", f"{measured}, under 85%, so its verdicts are errors", str(share))
-    if (date.fromtimestamp(time.time()) - latest.date).days > LIFE_IN_DAYS:
+    if (date.today() - latest.date).days > LIFE_IN_DAYS:
         return Standing(panel.name, "lapsed", f"has a lapsed calibration: it {measured}, over {LIFE_IN_DAYS} days ago")
     return Standing(panel.name, "calibrated", measured, str(share))

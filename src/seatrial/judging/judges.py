@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 from msgspec.json import decode
@@ -21,6 +21,7 @@ AT_ONCE = 16
 
 # No text has this many characters to a token, so a lower count means that the server dropped some of it.
 _MOST_CHARACTERS_A_TOKEN = 8
+_OLLAMA_PORT = ":11434/"
 
 
 class Cache(Protocol):
@@ -40,7 +41,7 @@ class Judges:
     """`models` has each judge by the digest of how it is written. Use it on one event loop, and `close` it there."""
 
     def __init__(
-        self, models: Mapping[str, Model], env: Mapping[str, str], own_prices: prices.Prices, cache: Cache
+        self, models: Mapping[str, Model], env: Mapping[str, str], own_prices: prices.Prices, cache: Cache | None
     ) -> None:
         self._clients = {key: ModelClient(model, env) for key, model in models.items()}
         self._prices, self._cache = own_prices, cache
@@ -73,30 +74,31 @@ class Judges:
         key = digest([model.name, client.base_url, model.params, SYSTEM, prompt.text, prompt.schema])
         if key in self._in_flight:
             return replace(await self._in_flight[key], usage=NO_USAGE)
-        if known := self._cache.verdicts(key):
+        if known := self._cache and self._cache.verdicts(key):
             return Assessment(decode(known, type=list[Answer]))
         self._in_flight[key] = asyncio.create_task(self._ask(client, prompt, size))
         try:
             assessment = await self._in_flight[key]
         finally:
             del self._in_flight[key]
-        if all(answer.level is not None for answer in assessment.answers):
+        if self._cache and all(answer.level is not None for answer in assessment.answers):
             self._cache.keep_verdicts(key, encode(assessment.answers).decode())
         return assessment
 
     async def _ask(self, client: ModelClient, prompt: Prompt, size: int) -> Assessment:
-        usage, log, problem = NO_USAGE, "", ""
-        messages: list[dict[str, Any]] = [client.wire.user_message(prompt.text)]
+        usage, log, problem, text = NO_USAGE, "", "", prompt.text
         for _ in range(2):
             try:
                 async with self._room:
-                    turn, _body = await client.ask(SYSTEM, messages, schema=prompt.schema)
+                    turn, _body = await client.ask(SYSTEM, [client.wire.user_message(text)], schema=prompt.schema)
                 names = [turn.model, client.model.name]
                 usage += replace(turn.usage, cost=prices.cost(turn.usage, names, client.model.provider, self._prices))
+                earlier, log = log, f"{log}The judge {client.model} replied: {clip(turn.text, 4000)}\n"
                 _require_whole(client.model, prompt, turn.stop, turn.usage)
-                return Assessment(prompt.read(turn.text), usage, log)
+                return Assessment(prompt.read(turn.text), usage, earlier)
             except Unusable as unusable:
-                log += f"The judge {client.model} replied: {clip(turn.text, 4000)}\n"
+                # At a temperature of 0, the same request would get the same reply.
+                text += f"\n\nYour last reply could not be used, as {unusable}."
                 problem = f"the judge's reply is unusable twice over, as {unusable}: {clip(turn.text, 200)}"
             except CannotEvaluate as error:
                 problem = f"the judge gave no verdict: {error}"
@@ -110,6 +112,6 @@ def _require_whole(model: Model, prompt: Prompt, stop: str, usage: Usage) -> Non
     if stop == "refusal":
         raise CannotEvaluate("its reply is a refusal")
     # Other servers refuse a prompt that is too long. Ollama cuts it and answers.
-    read = usage.input_tokens
-    if model.provider == "ollama" and read and read * _MOST_CHARACTERS_A_TOKEN < len(SYSTEM) + len(prompt.text):
+    read, is_ollama = usage.input_tokens, model.provider == "ollama" or _OLLAMA_PORT in (model.base_url or "")
+    if is_ollama and read and read * _MOST_CHARACTERS_A_TOKEN < len(SYSTEM) + len(prompt.text):
         raise CannotEvaluate(f"the transcript is too long for it, and it read only {read:,} tokens. Raise its context")
