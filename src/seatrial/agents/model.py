@@ -20,7 +20,7 @@ class ModelAgent(Agent):
     """It asks through the tap like any other agent, which is what gives it its transcript, cost, stubs and faults."""
 
     def __init__(self, written: dict[str, Any], stage: Stage) -> None:
-        self._client = ModelClient(resolve(written["model"]), os.environ)
+        self._client = ModelClient(resolve(written["model"]), os.environ, stage.scratch)
         self._max_steps = written.get("max_steps", 20)
         self._system = None
         if "system" in written:

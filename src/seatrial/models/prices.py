@@ -17,7 +17,8 @@ def cost(usage: Usage, names: Iterable[str | None], provider: str | None, own: P
         return None
     read, written = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
     models = [name for name in names if name]
-    if price := next((own[name] for name in models if name in own), None):
+    spellings = (spelling for name in models for spelling in (f"{provider}:{name}", name))
+    if price := next((own[name] for name in spellings if name in own), None):
         amounts = {
             "input": max(sent - read - written, 0),
             "output": received,
@@ -25,6 +26,8 @@ def cost(usage: Usage, names: Iterable[str | None], provider: str | None, own: P
             "cache_write": written,
         }
         return float(sum(exact(price.get(kind, price["input"])) * tokens for kind, tokens in amounts.items()) / 10**6)
+    if provider == "ollama":
+        return None  # What a host charges for a model of the same name is not its price.
     counted = genai_prices.Usage(
         input_tokens=sent, output_tokens=received, cache_read_tokens=read or None, cache_write_tokens=written or None
     )

@@ -1,15 +1,18 @@
 """What `--record` saves for `--stub`: each answer, with hashes of the request that it belongs to."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.json import decode
 from msgspec.structs import replace
 
 from seatrial.formats.turns import Request, Turn
 from seatrial.host import versioned
-from seatrial.values import digest
+from seatrial.host.secrets import Secrets
+from seatrial.values import digest, encode
 
 FORMAT = 1
 
@@ -19,7 +22,7 @@ _NOT_SETTINGS |= {"metadata", "user", "safety_identifier", "prompt_cache_key", "
 
 
 class Asked(Struct, frozen=True, omit_defaults=True):
-    """A request in parts, so that a stale recording can say which has changed. No prompt is in it."""
+    """A request in parts, so that a stale recording can say which has changed. All but `path` are hashes."""
 
     path: str
     model: str | None = None
@@ -51,16 +54,28 @@ class Recording(Struct, frozen=True):
 def asked(path: str, body: dict[str, Any], request: Request | None) -> Asked:
     if request is None:
         return Asked(path, messages=digest(body, 12))
-    # What the model said earlier comes from the recording itself, in a form that varies with the SDK.
-    heard = [said.text for said in request.conversation.messages if said.role == "user"]
+    # An assistant's message may be an example in the prompt. If it is a replayed answer, its spacing may differ.
+    heard = [
+        said.text if said.role == "user" else "".join(said.text.split())
+        for said in request.conversation.messages
+        if said.role == "user" or (said.role == "assistant" and said.text.strip())
+    ]
     results = [call.result for call in request.conversation.calls] + [result for _, result, _ in request.loose_results]
     settings = {key: value for key, value in body.items() if key not in _NOT_SETTINGS}
-    parts = (request.system, request.tools, [heard, results], settings)
-    return Asked(path, request.model, *(digest(part, 12) if part else None for part in parts))
+    parts = (request.model, request.system, request.tools, [heard, results], settings)
+    return Asked(path, *(digest(part, 12) if part else None for part in parts))
 
 
 def without_thinking(turn: Turn) -> Turn:
     return replace(turn, thinking="")
+
+
+def with_steady_ids(recorded: Recorded, number: int) -> Recorded:
+    """A provider's call ids are random, and would make every new recording differ from the last."""
+    if not recorded.turn:
+        return recorded
+    calls = tuple(replace(call, id=f"call_{number}_{at}") for at, call in enumerate(recorded.turn.calls, 1))
+    return replace(recorded, turn=replace(recorded.turn, calls=calls))
 
 
 def path_of(folder: Path, case_id: str) -> Path:
@@ -70,4 +85,11 @@ def path_of(folder: Path, case_id: str) -> Path:
 
 
 def read(path: Path) -> Recording:
-    return versioned.read(path, Recording, FORMAT, "Make it again with --record")
+    """What was redacted from an answer is put back, where its variable is set."""
+    recording = versioned.read(path, Recording, FORMAT, "Make it again with --record")
+    data = encode(recording)
+    if not (names := re.findall(r"\[redacted:#?(\w+)\]", data.decode())):
+        return recording
+    secrets = Secrets()
+    secrets.add({name: os.environ.get(name, "") for name in names})
+    return decode(secrets.restore_json(data, secrets.hints("").keys()), type=Recording)

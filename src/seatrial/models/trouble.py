@@ -8,23 +8,23 @@ from typing import Any, Literal
 
 from seatrial.values import as_text, clip, parsed
 
-# Passing: it may work if asked again. Lasting: the key or the money is at fault. Request: the request is.
-Kind = Literal["passing", "lasting", "request"]
+# Passing: it may work if asked again. Final: the provider failed it, and says not to ask again.
+# Lasting: the key or the money is at fault, so no request will work. Request: this request is at fault.
+Kind = Literal["passing", "final", "lasting", "request"]
 
-# OpenAI's and Anthropic's codes for spent quota, Anthropic's words for it in a 400, and Gemini's daily quota.
-_NO_MONEY = re.compile(
-    r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)|billing_error"
-    r"|credit balance is too low|specified (workspace )?API usage limits|PerDay"
-)
-_BAD_KEY = "API_KEY_INVALID"  # Gemini answers a bad key with 400.
+# A 400 may quote the request or the model's words, so only what a provider says with that status counts.
+_LASTING = {
+    400: re.compile(r'credit balance is too low|specified (workspace )?API usage limits|"API_KEY_INVALID"'),
+    429: re.compile(r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)|PerDay"),
+}
 _RETRY_DELAY = re.compile(r'"retryDelay":\s*"([\d.]+)s"')
 
 
 def kind_of(status: int, headers: Mapping[str, str], body: str) -> Kind:
-    if status in (401, 402, 403) or _NO_MONEY.search(body) or _BAD_KEY in body:
+    if status in (401, 402, 403) or (status in _LASTING and _LASTING[status].search(body)):
         return "lasting"
     if status in (408, 409, 429) or status >= 500:
-        return "lasting" if headers.get("x-should-retry") == "false" else "passing"
+        return "final" if headers.get("x-should-retry") == "false" else "passing"
     return "passing" if headers.get("x-should-retry") == "true" else "request"
 
 

@@ -9,7 +9,7 @@ from seatrial.runner.protocol import TapSetup
 from seatrial.suite import providers, variables
 from seatrial.suite.model import Case, Model, Suite
 from seatrial.suite.models import resolve
-from seatrial.values import digest
+from seatrial.values import digest, texts
 
 _DUMMY_KEY = "stub"
 _OTHER_KEYS = ("ANTHROPIC_AUTH_TOKEN", "AZURE_OPENAI_API_KEY", "OPENROUTER_API_KEY")
@@ -62,6 +62,10 @@ def keys_of(models: list[Model], env: Mapping[str, str]) -> dict[str, str]:
 def tap_setup(suite: Suite, agent_model: Model | None, env: Mapping[str, str], options: Options) -> TapSetup | None:
     if not (suite.tap or options.stub or options.record):
         return None
+    http = suite.agent.get("http") if isinstance(suite.agent, dict) else None
+    if options.stub and http and "$tap_url" not in texts(http):
+        problem = "--stub cannot keep this agent from its live model, since the request has no `$tap_url`"
+        raise Refusal(f"{suite.source.place(['agent'])}: {problem}. Add that to `body`, and have the agent use it")
     tapped = {name: providers.PROVIDERS[name] for name in providers.TAPPED}
     upstreams = {name: provider.base_url(env) for name, provider in tapped.items()}
     if agent_model:

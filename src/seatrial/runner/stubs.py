@@ -43,8 +43,8 @@ class RecordingKeeper:
             return
         self._kept[case.id] = rank
         exchanges = [
-            replace(self._secrets.redact_data(recorded), request=recorded.request)
-            for recorded in decode(trial.recording, type=list[recordings.Recorded])
+            replace(self._secrets.redact_data(recordings.with_steady_ids(recorded, number)), request=recorded.request)
+            for number, recorded in enumerate(decode(trial.recording, type=list[recordings.Recorded]), 1)
         ]
         recording = recordings.Recording(recordings.FORMAT, case.id, exchanges)
         versioned.write(recordings.path_of(self._folder, case.id), recording)
