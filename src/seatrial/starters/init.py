@@ -1,19 +1,19 @@
-"""Writes a starter suite into the current folder. It never replaces a file."""
+"""Writes a starter suite into the current folder, to match the agent that is there."""
 
-import ast
 import json
 import os
-from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
 from seatrial.errors import Refusal
+from seatrial.starters.survey import JAVASCRIPT, SourceFile, Survey
+from seatrial.starters.writing import filled, write_new
 from seatrial.suite.spec import json_schema
 
-_FILES = Path(__file__).parent / "files" / "init"
 _SUITE = Path("evals", "agent.yaml")
 _SCHEMA = Path("evals", "suite.schema.json")
-_ENTRY_POINTS = ("run", "agent", "run_agent", "respond", "answer", "chat", "ask", "handle", "invoke")
+_BRIDGE = Path("evals", "run-agent.mjs")
+_TSX = Path("node_modules", ".bin", "tsx")
 
 
 def start_project(agent: str | None) -> list[str]:
@@ -22,41 +22,43 @@ def start_project(agent: str | None) -> list[str]:
         raise Refusal(f"{_SUITE} is already there. Run it with `seatrial run`, or move it to start again")
     if agent and ":" not in agent:
         raise Refusal(f"--agent: found `{agent}`, expected `file.py:function` or `package.module:function`")
-    if agent and (file := agent.rpartition(":")[0]).endswith(".py") and not Path(file).is_file():
+    if agent and (file := agent.rpartition(":")[0]).endswith((".py", *JAVASCRIPT)) and not Path(file).is_file():
         raise Refusal(f"--agent: there is no file {file}. Give its path from this folder")
-    agent = agent or next(_agents_here(), None)
-    files: dict[Path, str] = {}
-    if agent:
-        advice = f"The suite points at {agent}. Its five cases are examples: rewrite them for your agent."
-    else:
-        names = (Path(f"{'sample_' * taken}agent.py") for taken in count())
-        sample = next(path for path in names if not os.path.lexists(path))
-        files[sample], agent = (_FILES / "agent.py").read_text(), f"{sample}:run"
-        advice = f"{sample} is a scripted sample. Replace it with your agent, and the five cases with yours."
-    target, _, name = agent.rpartition(":")
-    reference = f"{os.path.relpath(target, _SUITE.parent)}:{name}" if target.endswith(".py") else agent
-    files[_SUITE] = (_FILES / "suite.yaml").read_text().replace("AGENT", json.dumps(reference))
+    survey = Survey()
+    agent = agent or survey.agent()
+    files, advice = _for_agent(agent, survey) if agent else _with_sample(survey)
     files[_SCHEMA] = json.dumps(json_schema(), separators=(",", ":")) + "\n"
-    new = [path for path in files if not os.path.lexists(path)]
-    try:
-        for path in new:
-            path.parent.mkdir(exist_ok=True)
-            path.write_text(files[path])
-    except OSError as error:
-        raise Refusal(f"cannot write {error.filename}: {error.strerror}") from None
-    return [*(f"Wrote {path}" for path in new), advice, "Next: seatrial run"]
+    return [*write_new(files), *advice]
 
 
-def _agents_here() -> Iterator[str]:
-    """Functions of one input, with a likely name, in files with a likely name. Nothing is imported."""
-    patterns = ("*agent*.py", "*bot*.py", "*/*agent*.py", "src/*/*agent*.py")
-    for path in (path for pattern in patterns for path in sorted(Path().glob(pattern))):
-        if any(part.startswith((".", "test")) for part in path.parts):
-            continue
-        try:
-            body = ast.parse(path.read_bytes()).body
-        except (OSError, SyntaxError, ValueError):
-            continue
-        functions = [node for node in body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
-        names = {function.name for function in functions if function.args.args}
-        yield from (f"{path}:{name}" for name in _ENTRY_POINTS if name in names)
+def _for_agent(agent: str, survey: Survey) -> tuple[dict[Path, str], list[str]]:
+    target, _, name = agent.rpartition(":")
+    path, files = os.path.relpath(target, _SUITE.parent), {}
+    written: object = f"{path}:{name}" if target.endswith(".py") else agent
+    if target.endswith(JAVASCRIPT):
+        runner = f"../{_TSX}" if target.endswith("ts") and _TSX.exists() else "node"
+        written = {"command": [runner, f"./{_BRIDGE.name}"]}
+        files[_BRIDGE] = filled("init/run-agent.mjs", path=path, name=name)
+    advice = [f"The suite points at {agent}. Its five cases are examples: rewrite them for your agent."]
+    if not (library := SourceFile(Path(target)).library or survey.library):
+        return files | {_SUITE: filled("init/suite.yaml", agent=written)}, [*advice, "Next: seatrial run"]
+    uploads_traces = any("agents" in file.imports for file in survey.files)
+    files[_SUITE] = filled("init/tapped.yaml", agent=written, uploads_traces=uploads_traces)
+    return files, [
+        *advice,
+        f"It uses {library}, so the tap will see its model calls. With a live model, its own tools really run.",
+        "Next: seatrial run --stub (free, with no key), then seatrial run",
+    ]
+
+
+def _with_sample(survey: Survey) -> tuple[dict[Path, str], list[str]]:
+    names = (Path(f"{'sample_' * taken}agent.py") for taken in count())
+    sample = next(path for path in names if not os.path.lexists(path))
+    files = {sample: filled("init/agent.py"), _SUITE: filled("init/suite.yaml", agent=f"../{sample}:run")}
+    advice = [f"{sample} is a scripted sample. Replace it with your agent, and the five cases with yours."]
+    if survey.library:
+        advice.append(
+            f"This project uses {survey.library}, but no function of one input was found. "
+            f"To test yours, delete {_SUITE} and run `seatrial init --agent FILE:FUNCTION`."
+        )
+    return files, [*advice, "Next: seatrial run"]

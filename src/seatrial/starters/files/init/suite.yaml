@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=suite.schema.json
 # Paths are relative to this file. With no `ship_if` rule, every case must pass every trial.
-agent: AGENT
+agent: << agent | json >>
 trials: 3
 
 cases:
