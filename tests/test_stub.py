@@ -76,7 +76,7 @@ BY_HAND = """
         if input == "no model":
             return "ok"
         if input == "keys":
-            print(os.environ["OPENAI_API_KEY"], os.environ["ANTHROPIC_API_KEY"], os.environ.get("MINE"))
+            print(*map(os.environ.get, ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "MISTRAL_API_KEY", "MINE"]))
         body = {"model": "m", "messages": [], **json.load(open("request.json"))}
         body |= json.load(open("changes.json")).get(input, {})
         body["messages"] = [*body["messages"], {"role": "user", "content": input}]
@@ -146,12 +146,12 @@ def test_a_trial_that_the_stub_did_not_carry_is_an_error(project):
     cases.append(case("priced", stub=SAY_OK, expect={"max_cost": 1}))
     by_hand(project, cases, changes={"asks twice": {"times": 2}}, env={"MINE": "${OPENAI_API_KEY}"})
     with ModelServer({}) as server:
-        result = project.run("--stub", env=server.env)
+        result = project.run("--stub", env=server.env | {"MISTRAL_API_KEY": "real"})
     assert (result.code, server.requests) == (INCONCLUSIVE, [])
     assert result.outcomes() == {"no model": ["error"], "asks twice": ["error"], "keys": ["pass"], "priced": ["error"]}
     assert "never reached the tap" in result.reasons("no model")
     assert "asked again after the 1 line" in result.reasons("asks twice")
-    assert "stub stub stub" in project.seatrial("show", "latest", "keys").out
+    assert "stub stub stub stub" in project.seatrial("show", "latest", "keys").out
 
 
 def test_a_stale_recording_names_what_changed(project):

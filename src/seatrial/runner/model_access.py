@@ -12,7 +12,10 @@ from seatrial.suite.models import resolve
 from seatrial.values import digest, texts
 
 _DUMMY_KEY = "stub"
-_OTHER_KEYS = ("ANTHROPIC_AUTH_TOKEN", "AZURE_OPENAI_API_KEY", "OPENROUTER_API_KEY")
+
+# Not every key: a `live` tool still needs its own.
+_OTHER_HOSTS = "AZURE_OPENAI CEREBRAS CO COHERE DEEPSEEK FIREWORKS MISTRAL OPENROUTER PERPLEXITY TOGETHER XAI"
+_OTHER_KEYS = ("ANTHROPIC_AUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", *(f"{h}_API_KEY" for h in _OTHER_HOSTS.split()))
 
 
 def is_built_in(agent: Any) -> bool:
