@@ -9,8 +9,10 @@ keeps no state and any number of conversations may be in flight.
 """
 
 import json
+import sys
 import threading
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -23,6 +25,17 @@ class Turn:
     calls: list = field(default_factory=list)
     thinking: str = ""
     usage: tuple | None = (10, 5)
+
+
+@dataclass
+class Raw:
+    """An answer as it goes on the wire. Its `chunks` are sent one by one, and if it is `cut` it has no proper end."""
+
+    chunks: Iterable[bytes]
+    content_type: str = "text/event-stream"
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    cut: bool = False
 
 
 @dataclass
@@ -61,7 +74,7 @@ def _said(item):
 
 
 class ModelServer:
-    """`scripts` may also be a function from a `Request` to a `Turn`. A status may stand in place of a turn."""
+    """`scripts` may also be a function from a `Request` to a `Turn`. A status or a `Raw` may stand for a turn."""
 
     def __init__(self, scripts):
         self.scripts = scripts
@@ -105,7 +118,7 @@ class ModelServer:
             self.requests.append(request)
             if self._refusals:
                 return self._refusals.pop(0)
-        if request.api is None:
+        if request.api is None and not callable(self.scripts):
             return 404, {}, None
         if callable(self.scripts):
             turn = self.scripts(request)
@@ -120,6 +133,10 @@ class ModelServer:
 class _Http(ThreadingHTTPServer):
     request_queue_size = 256
 
+    def handle_error(self, *args):
+        if not isinstance(sys.exception(), ConnectionError):  # A client may hang up.
+            super().handle_error(*args)
+
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
@@ -131,6 +148,9 @@ class _Handler(BaseHTTPRequestHandler):
         api = {"completions": "chat", "responses": "responses", "messages": "anthropic"}.get(ending)
         request = Request(api, self.path, {name.lower(): value for name, value in self.headers.items()}, body)
         turn = self.server.model.choose(request)
+        if isinstance(turn, Raw):
+            self._send_raw(turn)
+            return
         if isinstance(turn, tuple):
             status, headers, error = turn
             self._send(status, json.dumps(error or _error(status, f"scripted status {status}")), headers)
@@ -152,6 +172,16 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(text.encode())
+
+    def _send_raw(self, raw):
+        self.send_response(raw.status)
+        for name, value in {"Content-Type": raw.content_type, "Transfer-Encoding": "chunked", **raw.headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        for chunk in raw.chunks:
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+        self.close_connection |= raw.cut
+        self.wfile.write(b"" if raw.cut else b"0\r\n\r\n")
 
     def log_message(self, *_):
         pass

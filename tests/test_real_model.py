@@ -1,6 +1,6 @@
 """Agents on the real SDKs, against the real model at SEATRIAL_TEST_MODEL_URL. It is collected only when that is set.
 
-Nothing here depends on what the model says.
+Nothing here depends on what the model says. Its first answer is streamed, and its second is plain.
 """
 
 import os
@@ -32,7 +32,12 @@ import openai
 
 def step(messages):
     tools = [{"type": "function", "function": {**TOOL, "parameters": CITY}}]
-    response = openai.OpenAI().chat.completions.create(model=MODEL, messages=messages, tools=tools, max_tokens=64)
+    api, request = openai.OpenAI().chat.completions, dict(model=MODEL, messages=messages, tools=tools, max_tokens=64)
+    if len(messages) == 1:
+        with api.stream(**request, stream_options={"include_usage": True}) as stream:
+            response = stream.get_final_completion()
+    else:
+        response = api.create(**request)
     said = response.choices[0].message
     calls = said.tool_calls or []
     messages.append(said.model_dump(include={"role", "content", "tool_calls"}, exclude_none=True))
@@ -44,7 +49,11 @@ import openai
 
 def step(messages):
     tools = [{"type": "function", **TOOL, "parameters": CITY}]
-    response = openai.OpenAI().responses.create(model=MODEL, input=messages, tools=tools, max_output_tokens=64)
+    streams = len(messages) == 1
+    answer = openai.OpenAI().responses.create(
+        model=MODEL, input=messages, tools=tools, max_output_tokens=64, stream=streams
+    )
+    response = list(answer)[-1].response if streams else answer
     calls = [item for item in response.output if item.type == "function_call"]
     messages += [item.model_dump(exclude_none=True) for item in response.output]
     messages += [{"type": "function_call_output", "call_id": call.call_id, "output": "Rain"} for call in calls]
@@ -55,11 +64,15 @@ import anthropic
 
 def step(messages):
     tools = [{**TOOL, "input_schema": CITY}]
-    response = anthropic.Anthropic().messages.create(model=MODEL, messages=messages, tools=tools, max_tokens=64)
+    api, request = anthropic.Anthropic().messages, dict(model=MODEL, messages=messages, tools=tools, max_tokens=64)
+    if len(messages) == 1:
+        with api.stream(**request) as stream:
+            response = stream.get_final_message()
+    else:
+        response = api.create(**request)
     calls = [block for block in response.content if block.type == "tool_use"]
     results = [{"type": "tool_result", "tool_use_id": call.id, "content": "Rain"} for call in calls]
-    messages.append({"role": "assistant", "content": [block.model_dump(exclude_none=True) for block in response.content]})
-    messages.append({"role": "user", "content": results})
+    messages += [{"role": "assistant", "content": response.content}, {"role": "user", "content": results}]
     used = response.usage
     cached = (used.cache_read_input_tokens or 0) + (used.cache_creation_input_tokens or 0)
     text = "".join(block.text for block in response.content if block.type == "text")

@@ -1,16 +1,13 @@
 """Server-sent events whose data is JSON."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from seatrial.errors import AgentFailed
 from seatrial.formats.conversation import UnknownShape
-from seatrial.values import as_text, brief, clip, encode, parsed
+from seatrial.values import MAX_DEPTH, as_text, brief, clip, decode, encode, parsed
 
 DONE = b"data: [DONE]\n\n"
-# Not `splitlines`, which also breaks at characters that JSON text may hold, such as U+2028.
-_LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 class BrokenResponse(AgentFailed):
@@ -43,7 +40,7 @@ def events(data: bytes) -> list[dict[str, Any]]:
             value = parsed(text, default=text)
             has_key = isinstance(value, dict) and value.get("error")
             found.append(value if has_key else {"type": "error", "error": value or "no reason was given"})
-        elif isinstance(value := parsed(text, default=None), dict):
+        elif isinstance(value := _decoded(text), dict):
             found.append(value)
         elif text.strip() not in ("", "[DONE]") and name != "ping":
             raise UnknownShape(f"the event {brief(text, 60)} is not a JSON object")
@@ -51,7 +48,8 @@ def events(data: bytes) -> list[dict[str, Any]]:
 
 
 def is_done(data: bytes) -> bool:
-    return [text.strip() for _, text in _frames(data) if text][-1:] == ["[DONE]"]
+    last_line = max(data.rfind(b"\ndata:"), data.rfind(b"\rdata:"), 0)
+    return [text.strip() for _, text in _frames(data[last_line:]) if text][-1:] == ["[DONE]"]
 
 
 def write(event: dict[str, Any]) -> bytes:
@@ -59,9 +57,18 @@ def write(event: dict[str, Any]) -> bytes:
     return name.encode() + b"data: " + encode(event) + b"\n\n"
 
 
+def _decoded(text: str) -> Any:
+    """A stream has an event for each word or so. The quick decoder takes those that cannot be nested too deep."""
+    try:
+        return decode(text) if text.count("{") + text.count("[") < MAX_DEPTH else parsed(text, None)
+    except ValueError:
+        return parsed(text, None)
+
+
 def _frames(data: bytes) -> Iterator[tuple[str, str]]:
     name, lines = "", list[str]()
-    for line in _LINE_END.split(data.decode("utf-8-sig", errors="replace")):
+    # Not `splitlines`, which also breaks at characters that JSON text may hold, such as U+2028.
+    for line in data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n").split("\n"):
         field, _, value = line.partition(":")
         if not line:
             if lines or name:

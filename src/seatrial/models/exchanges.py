@@ -7,23 +7,27 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from seatrial.formats import sse
+from seatrial.formats import chat, sse
 from seatrial.formats.conversation import Conversation
 from seatrial.formats.wire import WIRES, BrokenResponse, Request, Turn, UnknownShape, Wire
 from seatrial.models import prices
 from seatrial.transcript import NO_USAGE, Call, ModelCall, Served, Transcript, Usage
 from seatrial.values import digest, is_number, parsed
 
+# A request to one of these is not billed by its use.
+_FREE = {"count_tokens", "input_tokens", "moderations", "files", "uploads", "conversations", "vector_stores", "cancel"}
+
 
 class Exchange:
     """One request. `received` grows while its answer passes through, and `turn` is set once that is read.
 
-    `outage` says how the real provider failed it, and `problem` why it could not be read.
+    `wire` is None for what is not a model's turn, such as embeddings. `outage` says how the real provider failed it,
+    and `problem` why it could not be read. It is not `is_heard` if the agent had hung up before the answer began.
     """
 
     def __init__(self, provider: str | None, path: str, data: bytes, own_prices: prices.Prices) -> None:
         self.provider, self.path, self.data, self._prices = provider, path, data, own_prices
-        self.format = next((name for name, wire in WIRES.items() if path.endswith(wire.PATH.removeprefix("/v1"))), None)
+        self.wire = _wire_at(path) if data else None
         self.received = bytearray()
         self.streamed = False
         self.status: int | None = None
@@ -31,12 +35,17 @@ class Exchange:
         self.usage = NO_USAGE
         self.outage: str | None = None
         self.problem: str | None = None
+        self.is_heard = True
         self.is_over = False
 
     @property
-    def wire(self) -> Wire | None:
-        """None for what is not a model's turn, such as embeddings."""
-        return WIRES[self.format] if self.format and "model" in self.body else None
+    def is_answered(self) -> bool:
+        return self.status is not None and 200 <= self.status < 300 and not self.outage
+
+    @property
+    def is_left_unfinished(self) -> bool:
+        """The agent may have acted on a part that cannot be read."""
+        return bool(self.wire and self.received and self.is_answered and not (self.turn or self.is_over))
 
     @cached_property
     def body(self) -> dict[str, Any]:
@@ -55,31 +64,34 @@ class Exchange:
         """Reads what has come. An agent may have its answer, and go on, before the provider closes the stream."""
         if self.turn or self.status is None or not 200 <= self.status < 300:
             return
-        data = bytes(self.received)
+        data, self.usage = bytes(self.received), Usage()
         try:
-            if self.wire:
-                body = (
-                    self.wire.assemble(sse.events(data))
-                    if self.streamed
-                    else parsed(data.decode(errors="replace"), None)
-                )
-                self.answer(self.wire.read_response(body))
-            elif isinstance(other := parsed(data.decode(errors="replace"), None), dict) and self.data:
-                self._count(other)
+            if not self.wire:
+                self._count(parsed(data.decode(errors="replace"), None))
+            elif self.streamed:
+                self.answer(self.wire.read_response(_assembled(self.wire, data)))
+            elif self.is_over and not self.outage:
+                self.answer(self.wire.read_response(parsed(data.decode(errors="replace"), None)))
         except BrokenResponse as error:
-            self.usage, self.outage = Usage(), str(error) if self.is_over else None
-            self.problem = self.problem or (None if self.is_over else "the agent left a model's answer unfinished")
+            if self.is_over or error.error:
+                self.outage = self.outage or str(error)
         except UnknownShape as error:
-            self.usage, self.problem = Usage(), f"a model's answer is not understood: {error}"
+            self.problem = f"a model's answer is not understood: {error}"
 
     def answer(self, turn: Turn) -> None:
         self.turn, self.usage = turn, self._priced(turn.usage, turn.model)
+        if self.body.get("n") not in (None, 1) and self.body.get("tools"):
+            self.problem = "the agent asked for several choices, and the tap cannot tell whose calls it ran"
 
-    def _count(self, body: dict[str, Any]) -> None:
-        usage = body.get("usage")
+    def _count(self, body: Any) -> None:
+        usage = body.get("usage") if isinstance(body, dict) else None
         if isinstance(usage, dict) and is_number(sent := usage.get("prompt_tokens", usage.get("input_tokens"))):
-            total = usage["total_tokens"] if is_number(usage.get("total_tokens")) else sent
+            received = usage.get("completion_tokens", usage.get("output_tokens"))
+            total = usage["total_tokens"] if is_number(usage.get("total_tokens")) else None
+            total = total or sent + (received if is_number(received) else 0)
             self.usage = self._priced(Usage(int(sent), int(total - sent), int(total)), str(body.get("model", "")))
+        elif not self.data or _FREE.intersection(self.path.split("/")):
+            self.usage = NO_USAGE
 
     def _priced(self, usage: Usage, answered_by: str | None) -> Usage:
         names = [answered_by, str(self.body.get("model", ""))]
@@ -88,7 +100,7 @@ class Exchange:
     def summary(self) -> ModelCall:
         request = self.request
         return ModelCall(
-            requested=str(self.body.get("model")),
+            requested=str(self.body.get("model", "")),
             served=Served(
                 self.turn.model if self.turn else None,
                 digest(request.system, 12) if request and request.system else None,
@@ -99,18 +111,61 @@ class Exchange:
         )
 
 
+def _wire_at(path: str) -> Wire | None:
+    if "/threads/" in path:  # OpenAI's Assistants have `messages` too.
+        return None
+    return next((wire for wire in WIRES.values() if path.endswith(wire.PATH.removeprefix("/v1"))), None)
+
+
+def _assembled(wire: Wire, stream: bytes) -> dict[str, Any]:
+    events = sse.events(stream)
+    return chat.assemble(events, done=sse.is_done(stream)) if wire is WIRES["chat"] else wire.assemble(events)
+
+
 def total(exchanges: Sequence[Exchange]) -> Usage:
     """One that is still awaited will be billed, for an amount that is not known."""
     return reduce(add, (exchange.usage if exchange.status else Usage() for exchange in exchanges), NO_USAGE)
 
 
 def outage(exchanges: Sequence[Exchange], agent_failed: bool) -> str | None:
-    """A failure of the real provider that the agent did not get past, by asking again or another way."""
-    for at, exchange in enumerate(exchanges):
-        answered = [later for later in exchanges[at + 1 :] if later.status == 200 and not later.outage]
-        if exchange.outage and not any(later.data == exchange.data or not agent_failed for later in answered):
-            return f"its provider failed it: {exchange.outage}"
+    """A failure of the real provider that the agent did not get past, by asking again or asking another model."""
+    for at, failed in enumerate(exchanges):
+        if failed.outage and not any(
+            (later.path, later.data) == (failed.path, failed.data) or (not agent_failed and _asks_alike(later, failed))
+            for later in exchanges[at + 1 :]
+            if later.is_answered
+        ):
+            return f"its provider failed it: {failed.outage}"
+    if agent_failed and exchanges and not any(exchange.status for exchange in exchanges):
+        return "its provider never answered"
     return None
+
+
+def _asks_alike(one: Exchange, other: Exchange) -> bool:
+    """An answer to something else, such as a guardrail's question, does not make up for the one that was lost."""
+    if not (one.request and other.request):
+        return one.path == other.path and not one.wire
+    return _gist(one.request) == _gist(other.request)
+
+
+def _gist(request: Request) -> tuple[str | None, int, list[str]]:
+    return _question(request), len(request.conversation.calls), sorted(str(tool["name"]) for tool in request.tools)
+
+
+def _question(request: Request) -> str | None:
+    messages = reversed(request.conversation.messages)
+    return next((said.text for said in messages if said.role == "user" and said.text), None)
+
+
+def problem(exchanges: Sequence[Exchange], agent_failed: bool) -> str | None:
+    """Why the agent cannot be graded on these, if it cannot. One that died in the middle of an answer has failed."""
+    unread = next((exchange.problem for exchange in exchanges if exchange.problem), None)
+    unfinished = not agent_failed and any(exchange.is_left_unfinished for exchange in exchanges)
+    return (
+        outage(exchanges, agent_failed)
+        or unread
+        or ("the agent left a model's answer unfinished" if unfinished else None)
+    )
 
 
 def transcript_of(exchanges: Sequence[Exchange]) -> Transcript:
@@ -119,10 +174,9 @@ def transcript_of(exchanges: Sequence[Exchange]) -> Transcript:
     for exchange in exchanges:
         if request := exchange.request:
             _take_results(request, seen)
-            asked = [said for said in request.conversation.messages if said.role == "user" and said.text]
-            if asked and not seen.messages:
-                seen.hear("user", asked[-1].text)
-        if turn := exchange.turn:
+            if not seen.messages and (question := _question(request)):
+                seen.hear("user", question)
+        if exchange.is_heard and (turn := exchange.turn):
             past = seen.step
             seen.say(turn.text, turn.thinking)
             seen.calls += [call.moved(past) for call in turn.calls]

@@ -20,6 +20,8 @@ from seatrial.values import encode
 _NOT_PASSED = {"host", "connection", "keep-alive", "proxy-authorization", "te", "trailer", "upgrade", "expect"}
 _NOT_PASSED |= {"transfer-encoding", "content-length", "content-encoding", "accept-encoding"}
 
+_CREDENTIALS, _SHORTEST_KEY = ("Authorization", "X-Api-Key", "Api-Key"), 8
+
 _CONNECTING = aiohttp.ClientTimeout(sock_connect=30)
 
 
@@ -35,6 +37,9 @@ class Tap:
         exchange = Exchange(route.removeprefix("own-"), path, await request.read(), self._prices)
         fault = wiretap.begin(exchange)
         try:
+            if route not in self._upstreams:
+                exchange.problem = "the tap passes requests to OpenAI, Anthropic and Groq, and this is for another"
+                return _error(exchange, 400, exchange.problem)
             if fault:
                 # The short wait lets the agent's own retries run without slowing the suite.
                 return _error(exchange, fault, "a planned fault", {"retry-after-ms": "10", "Seatrial-Fault": "1"})
@@ -48,44 +53,46 @@ class Tap:
         """`$tap_url` has no provider in it, so there the request itself must show whose it is."""
         route, _, path = rest.partition("/")
         if route not in self._upstreams:
-            is_anthropic = "anthropic-version" in request.headers or "x-api-key" in request.headers
-            route = "anthropic" if is_anthropic else "groq" if path.startswith("openai/v1/") else "openai"
+            if "anthropic-version" in request.headers or path in ("messages", "v1/messages"):
+                route = "anthropic"
+            elif "x-goog-api-key" not in request.headers and not path.startswith("v1beta/"):
+                route = "groq" if path.startswith("openai/v1/") else "openai"
         # Clients disagree on whether `/v1` is part of a base URL.
-        if route in ("openai", "anthropic"):
-            path = f"{'v1/' if route == 'anthropic' else ''}{path.removeprefix('v1/').removeprefix('v1/')}"
+        if self._upstreams.get(route, "").endswith("/v1"):
+            path = path.removeprefix("v1/")
+        elif route == "anthropic":
+            path = f"v1/{path.removeprefix('v1/').removeprefix('v1/')}"
         return route, f"/{path}"
 
     async def _forward(self, base_url: str, exchange: Exchange, request: web.BaseRequest) -> web.StreamResponse:
         query = request.rel_url.raw_query_string
-        url = URL(str(URL(base_url)).rstrip("/") + exchange.path + f"?{query}" * bool(query), encoded=True)
         headers = _passed(request.headers)
         headers["Accept-Encoding"] = "identity"
         try:
             upstream = await self._client.session.request(
                 request.method,
-                url,
+                URL(str(URL(base_url)).rstrip("/") + exchange.path + f"?{query}" * bool(query), encoded=True),
                 data=exchange.data or None,
                 headers=headers,
                 timeout=_CONNECTING,
                 allow_redirects=False,
                 skip_auto_headers=("User-Agent", "Accept", "Content-Type"),
             )
-        except (aiohttp.ClientError, TimeoutError) as error:
+            async with upstream:
+                exchange.status, exchange.streamed = upstream.status, upstream.content_type == "text/event-stream"
+                exchange.is_heard = request.transport is not None
+                return await (_relay if upstream.status < 300 else _relay_refusal)(upstream, exchange, request)
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             exchange.outage = f"it is unreachable ({describe(error)})"
             return _error(exchange, 502, exchange.outage)
-        async with upstream:
-            return await _relay(upstream, exchange, request)
 
 
 async def _relay(upstream: aiohttp.ClientResponse, exchange: Exchange, request: web.BaseRequest) -> web.StreamResponse:
-    exchange.status, exchange.streamed = upstream.status, upstream.content_type == "text/event-stream"
+    if upstream.content.is_eof():  # It has all come, so one write will do.
+        exchange.received += await upstream.read()
+        exchange.is_over = True
+        return await _whole(upstream)
     response = web.StreamResponse(status=upstream.status, reason=upstream.reason, headers=_passed(upstream.headers))
-    if upstream.status >= 400:
-        # Judged before the agent hears of it, since it may give up at once.
-        text = await upstream.text("utf-8", "replace")
-        if trouble.kind_of(upstream.status, upstream.headers, text) != "request":
-            exchange.outage = trouble.described(upstream.status, text)
-        return web.Response(status=upstream.status, headers=response.headers, body=await upstream.read())
     try:
         await response.prepare(request)
         while chunk := await _next_chunk(upstream, exchange):
@@ -99,6 +106,28 @@ async def _relay(upstream: aiohttp.ClientResponse, exchange: Exchange, request: 
     except ConnectionError:
         pass  # The agent has hung up.
     return response
+
+
+async def _relay_refusal(
+    upstream: aiohttp.ClientResponse, exchange: Exchange, request: web.BaseRequest
+) -> web.StreamResponse:
+    """It is judged before the agent hears of it, since the agent may give up at once."""
+    if upstream.status < 400 and (location := upstream.headers.get("Location")):
+        # The agent would follow it, past the tap.
+        exchange.problem = f"its provider redirects to {location.partition('?')[0]}. Make that the base URL"
+        return _error(exchange, 400, exchange.problem)
+    text = await upstream.text("utf-8", "replace")
+    if trouble.kind_of(upstream.status, upstream.headers, text) != "request":
+        for name in _CREDENTIALS:  # Some servers quote the key that they refuse.
+            if len(key := request.headers.get(name, "").rpartition(" ")[2]) >= _SHORTEST_KEY:
+                text = text.replace(key, "[key]")
+        exchange.outage = trouble.described(upstream.status, text)
+    return await _whole(upstream)
+
+
+async def _whole(upstream: aiohttp.ClientResponse) -> web.Response:
+    body = await upstream.read()
+    return web.Response(status=upstream.status, reason=upstream.reason, headers=_passed(upstream.headers), body=body)
 
 
 async def _next_chunk(upstream: aiohttp.ClientResponse, exchange: Exchange) -> bytes:

@@ -33,12 +33,17 @@ class Wiretap:
     def begin(self, exchange: Exchange) -> int | None:
         """The status with which to fail it, if that is planned."""
         self._seen.append(exchange)
+        if len(self._seen) == 1:
+            self._tell()  # In case no answer ever comes.
         return self._faults.pop(0) if self._faults and exchange.wire else None
 
     def end(self, exchange: Exchange) -> None:
         with self._lock:
             exchange.settle()
-        self._spent(exchanges.total([seen for seen in self._seen if seen.status]), exchanges.outage(self._seen, True))
+        self._tell()
+
+    def _tell(self) -> None:
+        self._spent(exchanges.total(self._seen), exchanges.outage(self._seen, True))
 
     def stub_answer(self, exchange: Exchange) -> Recorded:
         asked = _asked(exchange)
@@ -68,9 +73,7 @@ class Wiretap:
         with self._lock:
             for exchange in turn:
                 exchange.settle()
-        transcript = exchanges.transcript_of(turn)
-        problem = next((exchange.problem for exchange in turn if exchange.problem), None)
-        return transcript, exchanges.outage(turn, agent_failed) or problem
+            return exchanges.transcript_of(turn), exchanges.problem(turn, agent_failed)
 
     def omissions(self) -> list[CheckResult]:
         if self.is_stub and not self._seen:
@@ -86,7 +89,7 @@ class Wiretap:
             if seen.turn
             else Recorded(_asked(seen), body=parsed(seen.received.decode(errors="replace"), None))
             for seen in self._seen
-            if seen.turn or (seen.status == 200 and not seen.wire)
+            if seen.is_heard and (seen.turn or (seen.status == 200 and not seen.wire))
         ]
 
 

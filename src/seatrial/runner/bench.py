@@ -32,6 +32,14 @@ class BadReference(Exception):
         self.problem = problem
 
 
+def _restore(variables: dict[str, str | None]) -> None:
+    for name, value in variables.items():
+        if value is None:
+            del os.environ[name]
+        else:
+            os.environ[name] = value
+
+
 class Bench:
     """`spent` is set once a trial has left code running that the next one must not meet."""
 
@@ -52,6 +60,7 @@ class Bench:
             tap_variables=setup.tap.variables if setup.tap else {},
         )
         decorator.intercept(None)
+        untapped = {name: os.environ.get(name) for name in stage.tap_variables}
         os.environ.update(stage.tap_environment(stage.token))  # Before the import, where clients are made.
         address = server.Server(stage, listener, self._tap(setup.tap) if setup.tap else None)
         self._user_clients: dict[str, ModelClient] = {}
@@ -63,6 +72,9 @@ class Bench:
         reference = None
         try:
             self.agent = None if setup.agent is None else agents.connect(setup.agent, stage)
+            if self.shared and setup.tap and not setup.tap.stubs:
+                # Each trial has an address of its own then. A check's request to the worker's would put all in doubt.
+                _restore(untapped)
             for reference in setup.references:
                 if not callable(stage.code[reference]):
                     raise Refusal("it is not a function")
