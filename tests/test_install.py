@@ -37,18 +37,25 @@ def git_url(folder):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_demo_init_and_run_work_when_installed(tmp_path, source):
+def test_demo_init_run_and_the_pytest_plugin_work_when_installed(tmp_path, source):
     requirement, venv, work = source(tmp_path), tmp_path / "venv", tmp_path / "work"
     uv("venv", "--no-project", "--python", sys.executable, venv)
-    uv("pip", "install", "--no-compile-bytecode", "--python", venv, requirement)
+    uv("pip", "install", "--no-compile-bytecode", "--python", venv, requirement, "pytest")
     assert list(venv.glob("lib/*/site-packages/seatrial/py.typed"))
     work.mkdir()
     env = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "SEATRIAL_STORE")}
-    for command, expected in (("demo", "BLOCK"), ("init", "Next: seatrial run"), ("run", "SHIP")):
+
+    def output(program, *args):
         done = subprocess.run(
-            [venv / "bin" / "seatrial", command], cwd=work, env=env, capture_output=True, encoding="utf-8", timeout=120
+            [venv / "bin" / program, *args], cwd=work, env=env, capture_output=True, encoding="utf-8", timeout=120
         )
-        assert done.returncode == 0 and expected in done.stdout, done.stdout + done.stderr
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    assert "BLOCK" in output("seatrial", "demo")
+    assert "Next: seatrial run" in output("seatrial", "init")
+    assert '<span class="word">SHIP</span>' in output("seatrial", "run", "--html", "-")
+    assert "SHIP: " in output("pytest", "-W", "error::pytest.PytestWarning", *work.glob("evals/*.yaml"))
 
 
 def test_the_lock_file_names_only_public_hosts():

@@ -1,26 +1,47 @@
 """Where the results of runs go: the console, and the reports that were asked for."""
 
+import os
 from collections.abc import Callable
 from functools import wraps
+from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from seatrial.cli import console, options
+import click
+
+from seatrial.cli import console
+from seatrial.errors import Refusal
 
 if TYPE_CHECKING:
     from seatrial.results import Run
 
+# Each flag, with the module of `reports` that writes it and the name of what it writes.
+_FORMATS = {
+    "json": ("structured", "a JSON report"),
+    "junit": ("junit", "a JUnit XML report"),
+    "markdown": ("markdown", "a Markdown report"),
+    "html": ("page", "a self-contained HTML report"),
+}
+
 
 class Reports:
-    def __init__(self, json_to: str | None = None) -> None:
-        self._json_to = json_to
+    def __init__(self, **destinations: str | None) -> None:
+        self.destinations = {name: path for name, path in destinations.items() if path}
         self._summaries = 0
 
     @property
     def take_stdout(self) -> bool:
-        return self._json_to == console.STDOUT
+        return console.STDOUT in self.destinations.values()
 
     def prepare(self, *suites: str) -> None:
-        console.prepare(self._json_to, *suites)
+        for destination in self.destinations.values():  # All of them, before any can be refused.
+            console.remove_earlier(destination)
+        taken: dict[str, str] = {}
+        for name, destination in self.destinations.items():
+            place = "stdout" if destination == console.STDOUT else os.path.realpath(destination)
+            if (other := taken.setdefault(place, name)) != name:
+                raise Refusal(f"--{other} and --{name} would both write to {place}. Give each a path of its own")
+            console.prepare(destination, *suites, flag=f"--{name}")
 
     def summarise(self, run: "Run", *, next_step: bool = True) -> None:
         from seatrial.reports.summary import summary
@@ -32,23 +53,39 @@ class Reports:
         """Writes the reports, and returns the exit code."""
         from seatrial.results import EXIT_CODES, worst
 
-        if self._json_to:
-            from seatrial.reports.structured import report
-
-            console.write_json(self._json_to, report(runs))
+        for name, destination in self.destinations.items():
+            write = console.write_json if name == "json" else console.write
+            write(destination, import_module(f"seatrial.reports.{_FORMATS[name][0]}").report(runs))
+        if os.environ.get("GITHUB_ACTIONS") and (job_summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+            self._tell_github(runs, job_summary)
         if len(runs) > 1:
             from seatrial.reports.summary import overall
 
             console.show(overall(runs), to_stderr=self.take_stdout)
         return EXIT_CODES[worst(run.verdict for run in runs)]
 
+    def _tell_github(self, runs: list["Run"], job_summary: str) -> None:
+        if click.get_current_context().info_name == "show":  # The run told it already.
+            return
+        from seatrial.reports import github
+
+        workspace = Path(os.environ.get("GITHUB_WORKSPACE", "."))
+        console.emit("".join(github.annotations(runs, workspace)), to_stderr=self.take_stdout)
+        try:
+            if job_summary not in self.destinations.values():
+                github.add_summary(runs, Path(job_summary))
+        except OSError as error:  # As in a container that lacks the runner's folder. The verdict stands.
+            console.tell(f"The job summary could not be written to {job_summary}: {error.strerror}.")
+
 
 def with_reports(command: Callable[..., Any]) -> Callable[..., Any]:
     """Gives a command the report options, as one argument named `reports`."""
 
-    @options.json
     @wraps(command)
-    def gathered(json_to: str | None, **others: Any) -> Any:
-        return command(reports=Reports(json_to), **others)
+    def gathered(**given: Any) -> Any:
+        reports = Reports(**{name: given.pop(name) for name in _FORMATS})
+        return command(reports=reports, **given)
 
+    for name, (_, written) in reversed(_FORMATS.items()):
+        click.option(f"--{name}", metavar="PATH", help=f"Write {written} (- is stdout).")(gathered)
     return gathered

@@ -11,8 +11,8 @@ OUTCOME_TONES: dict[Outcome, Tone] = {"pass": "good", "fail": "bad", "error": "u
 VERDICT_TONES: dict[Verdict, Tone] = {"ship": "good", "block": "bad", "inconclusive": "unsure"}
 SIGNS: dict[Outcome, str] = {"pass": "✓", "fail": "✗", "error": "!"}
 
-# Control characters, line breaks, and the marks that reorder text.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+# Control characters, line breaks, the marks that reorder text, and what XML forbids.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 class Span(NamedTuple):
@@ -26,6 +26,10 @@ BLANK: Line = []
 
 def line(*parts: str | Span) -> Line:
     return [Span(part) if isinstance(part, str) else part for part in parts]
+
+
+def unstyled(spans: Line) -> str:
+    return "".join(span.text for span in spans).rstrip()
 
 
 def printable(text: str) -> str:

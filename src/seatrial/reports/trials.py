@@ -1,8 +1,8 @@
 """One case's trials in full, so that a failure can be understood without another run."""
 
 import json
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from seatrial.reports.differences import differences
 from seatrial.reports.lines import BLANK, OUTCOME_TONES, SIGNS, Line, Span, dollars, duration, line
@@ -11,6 +11,40 @@ from seatrial.transcript import Call, Transcript
 from seatrial.values import clip
 
 _MOST_CHARACTERS = 4000
+_ASIDES = ("thinking", "system")
+
+
+class Said(NamedTuple):
+    """`role` is a message's, or else `thinking` or `output`."""
+
+    role: str
+    value: Any
+
+
+def timeline(transcript: Transcript) -> Iterator[Said | Call]:
+    """All that was said and called, turn by turn."""
+    for turn in transcript.turns:
+        if not any(said.role == "user" for said in turn.messages):
+            yield Said("user", turn.input)
+        yield from _events(turn)
+    if not transcript.turns:
+        yield from _events(transcript)
+
+
+def state_changes(transcript: Transcript) -> list[str] | None:
+    """None for a trial that has no state."""
+    if transcript.state is None or not (transcript.state or transcript.start):
+        return None
+    return list(differences(transcript.start, transcript.state))
+
+
+def measures(transcript: Transcript) -> Iterator[str]:
+    if transcript.seconds is not None:
+        yield duration(transcript.seconds)
+    if transcript.usage.total_tokens is not None:
+        yield f"{transcript.usage.total_tokens:,} tokens"
+    if transcript.usage.cost is not None:
+        yield dollars(transcript.usage.cost)
 
 
 def case_in_full(run: Run, case: CaseResult) -> Iterator[Line]:
@@ -25,13 +59,10 @@ def case_in_full(run: Run, case: CaseResult) -> Iterator[Line]:
             yield from _labelled("input", trial.transcript.input)
         body = list(_trial(trial))
         first = told.setdefault(hash(tuple(map(tuple, body))), trial.index)
-        seconds, usage = trial.transcript.seconds, trial.transcript.usage
         yield BLANK
         yield line(
             Span(f"{SIGNS[trial.outcome]} trial {trial.index}: {trial.outcome}", OUTCOME_TONES[trial.outcome]),
-            "" if seconds is None else f" · {duration(seconds)}",
-            "" if usage.total_tokens is None else f" · {usage.total_tokens:,} tokens",
-            "" if usage.cost is None else f" · {dollars(usage.cost)}",
+            *(f" · {measure}" for measure in measures(trial.transcript)),
             Span("" if first == trial.index else f" · the same as trial {first}", "faint"),
         )
         if first == trial.index:
@@ -40,16 +71,11 @@ def case_in_full(run: Run, case: CaseResult) -> Iterator[Line]:
 
 def _trial(trial: TrialResult) -> Iterator[Line]:
     transcript = trial.transcript
-    for turn in transcript.turns:
-        if not any(said.role == "user" for said in turn.messages):
-            yield from _labelled("user", turn.input)
-        yield from steps(turn)
-    if not transcript.turns:
-        yield from steps(transcript)
+    yield from _told(timeline(transcript))
     if transcript.ended:
         yield from _labelled("ended", transcript.ended)
-    if transcript.state is not None and (transcript.state or transcript.start):
-        yield from _labelled("state", "\n".join(differences(transcript.start, transcript.state)) or "unchanged")
+    if (changes := state_changes(transcript)) is not None:
+        yield from _labelled("state", "\n".join(changes) or "unchanged")
     for name, change in transcript.changes.items():
         yield from _labelled("file", f"{name} {change}")
     if trial.log:
@@ -60,18 +86,29 @@ def _trial(trial: TrialResult) -> Iterator[Line]:
 
 def steps(transcript: Transcript) -> Iterator[Line]:
     """The messages and calls in order, and the output."""
+    return _told(_events(transcript))
+
+
+def _events(transcript: Transcript) -> Iterator[Said | Call]:
     calls = list(transcript.observed_calls or ())
     for message in transcript.messages:
         if message.thinking:
-            yield from _labelled("thinking", message.thinking, limit=400)
+            yield Said("thinking", message.thinking)
         if message.text:
-            yield from _labelled(message.role, message.text, limit=400 if message.role == "system" else None)
+            yield Said(message.role, message.text)
         while calls and message.step is not None and calls[0].step <= message.step:
-            yield from _call(calls.pop(0))
-    for call in calls:
-        yield from _call(call)
+            yield calls.pop(0)
+    yield from calls
     if transcript.output is not None and not any(said.text == transcript.output for said in transcript.messages[-1:]):
-        yield from _labelled("output", transcript.output)
+        yield Said("output", transcript.output)
+
+
+def _told(events: Iterable[Said | Call]) -> Iterator[Line]:
+    for event in events:
+        if isinstance(event, Call):
+            yield from _call(event)
+        else:
+            yield from _labelled(event.role, event.value, limit=400 if event.role in _ASIDES else None)
 
 
 def _call(call: Call) -> Iterator[Line]:

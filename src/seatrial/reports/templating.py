@@ -1,0 +1,95 @@
+"""The Jinja environment of every page, and what its macros need to know of runs and trials."""
+
+import json
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from msgspec.structs import replace
+
+from seatrial.reports import digest, lines, trials
+from seatrial.reports.escapes import in_markup
+from seatrial.reports.summary import next_step
+from seatrial.results import JUDGED, CaseResult, TrialResult
+from seatrial.transcript import Call
+from seatrial.values import clip, count, encode, percent
+
+_MOST_TRIALS = 10
+_MOST_CHARACTERS = 4000
+_ONE_LINE = 100
+
+
+class Alike(NamedTuple):
+    """Trials that did the same and were graded the same."""
+
+    trial: TrialResult
+    indexes: list[int]
+
+
+@cache
+def environment() -> Environment:
+    made = Environment(
+        loader=PackageLoader("seatrial.reports"),
+        autoescape=True,
+        finalize=_literal,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    made.filters.update(
+        clip=clip,
+        counted=count,
+        percent=percent,
+        duration=lines.duration,
+        shown=_shown,
+        when=_when,
+        grouped="{:,}".format,
+    )
+    made.tests["call"] = lambda event: isinstance(event, Call)
+    made.tests["pass_power"] = lambda metric: metric.startswith("pass^")
+    made.tests["set_aside"] = digest.is_set_aside
+    made.globals.update(
+        digest=digest, trials=trials, distinct_trials=_distinct, next_step=next_step, JUDGED=JUDGED, SIGNS=lines.SIGNS
+    )
+    return made
+
+
+def stylesheet() -> str:
+    loader = environment().loader
+    assert loader
+    return loader.get_source(environment(), "style.css")[0]
+
+
+def _literal(value: Any) -> Any:
+    """Autoescape alone lets control characters and a CI runner's commands through."""
+    return Markup(in_markup(value)) if type(value) is str else value
+
+
+def _distinct(case: CaseResult) -> list[Alike]:
+    """Failures first, then errors, and at most a few of each."""
+    found: dict[str, dict[int, Alike]] = {"fail": {}, "error": {}, "pass": {}}
+    for trial in case.trials:
+        transcript, own = trial.transcript, found[trial.outcome]
+        events = [
+            replace(event, id=None) if isinstance(event, Call) else event for event in trials.timeline(transcript)
+        ]
+        key = hash(encode([events, trial.checks, transcript.state, transcript.changes, transcript.ended, trial.log]))
+        if key in own or len(own) < _MOST_TRIALS:
+            own.setdefault(key, Alike(trial, [])).indexes.append(trial.index)
+    return [alike for own in found.values() for alike in own.values()][:_MOST_TRIALS]
+
+
+def _shown(value: Any) -> str:
+    text = value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
+    if not isinstance(value, str) and _ONE_LINE < len(text) <= _MOST_CHARACTERS // 4:
+        text = json.dumps(value, ensure_ascii=False, indent=2)
+    if len(text) <= _MOST_CHARACTERS:
+        return text
+    half = _MOST_CHARACTERS // 2
+    return f"{text[:half]}\n… {len(text) - 2 * half:,} characters left out …\n{text[-half:]}"
+
+
+def _when(started: float) -> str:
+    return datetime.fromtimestamp(started, UTC).strftime("%Y-%m-%d %H:%M UTC")
