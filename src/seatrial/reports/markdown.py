@@ -31,7 +31,8 @@ def report(runs: Sequence[Run], room: int = _ROOM) -> Iterator[bytes]:
 
 def _blocks(run: Run, room: int) -> Iterator[str]:
     def listed(head: str, items: Sequence[_Item], row: Callable[[_Item], str], noun: str) -> str:
-        rows, left = [], room
+        rows: list[str] = []
+        left = room
         for text in map(row, items):
             left -= len(text.encode()) + 1
             if left < 0 or (noun == "case" and len(rows) == _MOST_ROWS):
