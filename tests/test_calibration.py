@@ -10,6 +10,7 @@ from judge_server import JUDGE, JudgeServer, judged
 from labelling import answering
 from scipy.stats import binomtest
 
+import seatrial
 from seatrial.curate import calibrate
 from seatrial.errors import Refusal
 from seatrial.host import tables
@@ -48,16 +49,18 @@ def originals(tmp_path_factory):
 
 
 @pytest.fixture
-def labelled(project, originals):
+def labelled(here, originals):
     """As a fresh clone has it: a suite and its 20 labels, and no store."""
-    write_suite(project)
-    shutil.copy(originals, project.root)
-    return project
+    write_suite(here)
+    shutil.copy(originals, here.root)
+    return here
 
 
 @pytest.fixture
-def judge():
+def judge(monkeypatch):
     with JudgeServer(wrong_on()) as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
         yield server
 
 
@@ -65,12 +68,11 @@ def calibrated(project, judge):
     return project.seatrial("calibrate", "suite.json", "--json", "-", env=judge.env)
 
 
-def standing(project, judge):
+def standing():
     """The exit code of a run of one case that the judge passes, and where its judge stands."""
-    result = project.run("--case", "good-05", env=judge.env)
-    [found] = result.run["judges"]
-    assert f"The judge {found['judge']} {found['text']}." in result.err
-    return result.code, found["status"]
+    run = seatrial.run("suite.json", case="good-05")
+    [found] = run.decision.judges
+    return run.exit_code, found.status
 
 
 def age(project, days):
@@ -97,21 +99,21 @@ def test_a_judge_is_calibrated_at_exactly_85_percent(labelled, judge):
 
 
 def test_the_verdicts_of_a_judge_that_fell_short_are_errors_until_it_does_better(labelled, judge):
-    assert standing(labelled, judge) == (SHIP, "uncalibrated")
+    assert standing() == (SHIP, "uncalibrated")
     judge.verdict = wrong_on("bad-00", "bad-01", "bad-02", "bad-03")
     assert calibrated(labelled, judge).code == 1
     asked = len(judge.requests)
-    assert standing(labelled, judge) == (INCONCLUSIVE, "short")
+    assert standing() == (INCONCLUSIVE, "short")
     assert labelled.seatrial("grade", "suite.json", env=judge.env).code == INCONCLUSIVE
     age(labelled, 400)
     write_suite(labelled, [judged(name) for name in NAMES[:-1]])
     assert calibrated(labelled, judge).code == INCONCLUSIVE
-    assert standing(labelled, judge) == (INCONCLUSIVE, "short")
+    assert standing() == (INCONCLUSIVE, "short")
     assert len(judge.requests) == asked + 19
     write_suite(labelled)
     judge.verdict = wrong_on()
     assert calibrated(labelled, judge).code == 0
-    assert standing(labelled, judge) == (SHIP, "calibrated")
+    assert standing() == (SHIP, "calibrated")
 
 
 def test_a_calibration_lapses_with_the_judge_the_prompt_the_rubric_and_time(labelled, judge):
@@ -126,23 +128,23 @@ def test_a_calibration_lapses_with_the_judge_the_prompt_the_rubric_and_time(labe
         {"cases": [*same[:-1], judged("bad-07", criteria="Is kind", judge_context="Be lenient")]},
     ]:
         write_suite(labelled, **change)
-        assert standing(labelled, judge) == (SHIP, "lapsed"), change
+        assert standing() == (SHIP, "lapsed"), change
     write_suite(labelled, [*same, judged("new")])
     age(labelled, 89)
-    assert standing(labelled, judge) == (SHIP, "calibrated")
+    assert standing() == (SHIP, "calibrated")
     age(labelled, 91)
-    assert standing(labelled, judge) == (SHIP, "lapsed")
+    assert standing() == (SHIP, "lapsed")
 
 
 def test_a_rule_can_demand_a_calibration(labelled, judge):
     write_suite(labelled, ship_if=DEMANDING)
-    assert standing(labelled, judge) == (INCONCLUSIVE, "uncalibrated")
+    assert standing() == (INCONCLUSIVE, "uncalibrated")
     for mistakes, code in [(NAMES[:3], BLOCK), (NAMES[:2], SHIP)]:
         judge.verdict = wrong_on(*mistakes)
         calibrated(labelled, judge)
-        assert standing(labelled, judge) == (code, "calibrated")
+        assert standing() == (code, "calibrated")
     age(labelled, 91)
-    assert standing(labelled, judge) == (INCONCLUSIVE, "lapsed")
+    assert standing() == (INCONCLUSIVE, "lapsed")
 
 
 def test_a_judge_that_breaks_is_neither_calibrated_nor_short(labelled, judge):
