@@ -239,7 +239,9 @@ def test_a_job_summary_that_cannot_be_written_leaves_the_verdict_alone(project):
 
 
 def test_ten_thousand_failures_make_reports_of_a_sane_size(project):
-    project.suite([case(f"c{n}", f"{n} " + "🚢" + "<|" * 50, why="&" * 100, tags=[f"t{n % 500}"]) for n in range(10_000)])
+    project.suite(
+        [case(f"c{n}", f"{n} " + "🚢" + "<|" * 50, why="&" * 100, tags=[f"t{n % 500}"]) for n in range(10_000)]
+    )
     project.write("summary.md", b"x" * 900_000)
     result = project.seatrial("run", "suite.json", *ALL, env=on_github(project))
     assert result.code == BLOCK and len(annotations(result.out)) == 10
