@@ -102,6 +102,7 @@ class Transcript(Struct, frozen=True, omit_defaults=True):
     blocking a shared worker, so the agent's own time lies between `seconds - stalled` and `seconds`.
     Where only decorated tools were observed, `watched` names them and `unwatched` the other declared ones.
     `changes` are those to the working folder, and `observations` what checks read from outside.
+    `output_observed` is false where a log or a trace did not capture the output.
     """
 
     input: Any = None
@@ -122,6 +123,7 @@ class Transcript(Struct, frozen=True, omit_defaults=True):
     turns: tuple["Transcript", ...] = ()
     ended: str | None = None  # Why a simulated user's conversation did.
     user_usage: Usage = NO_USAGE
+    output_observed: bool = True
 
     @property
     def calls(self) -> list[Call]:
@@ -139,6 +141,11 @@ class Transcript(Struct, frozen=True, omit_defaults=True):
             if name not in (self.watched or ()):
                 raise CannotEvaluate(f"calls to {name} were not observed. Put `@seatrial.tool` on it too")
         return list(self.observed_calls)
+
+    def require_output(self) -> None:
+        """Raises if the output was not captured, so that no check takes that for saying nothing."""
+        if not self.output_observed:
+            raise CannotEvaluate("the agent's output was not observed. Have its log or trace capture message content")
 
     @property
     def start(self) -> Any:

@@ -26,6 +26,7 @@ class Conversation:
         self.step = 0
         self.loose: list[tuple[str | None, Any, str | None]] | None = [] if partial else None
         self.speaking = False
+        self.structured: Any = None  # An output that the model handed over by calling a tool.
 
     def hear(self, role: Role, text: str) -> None:
         self.speaking = False

@@ -23,7 +23,7 @@ def read(value: Any, given: Any) -> Transcript | None:
     if isinstance(value, dict) and value.keys() == {"messages"} and _are_messages(value["messages"]):
         value = value["messages"]
     if not isinstance(value, list):
-        return _read_lone([value], given) if _looks_like_message(value) else None
+        return _read_lone([value], given) if looks_like_message(value) else None
     if anthropic.is_content(value):
         return _read_lone([{"role": "assistant", "content": value, "stop_reason": None}], given)
     if gemini.is_content(value):
@@ -56,7 +56,7 @@ def read_all(items: list[Any], given: Any) -> Transcript:
             conversation.hear("user", item)
         elif not isinstance(item, dict):
             raise UnknownShape(f"{brief(item, 40)} stands among the messages")
-        elif read_body := _body_reader(item):
+        elif read_body := body_reader(item):
             _read_automatic_turns(item, given, conversation)
             spent.append(read_body(item, conversation))
         else:
@@ -94,7 +94,7 @@ def without_history(messages: list[Any], given: Any) -> list[Any]:
     return messages
 
 
-def _body_reader(item: Json) -> Callable[[Json, Conversation], Usage] | None:
+def body_reader(item: Json) -> Callable[[Json, Conversation], Usage] | None:
     for provider in (chat, anthropic, responses, gemini):
         if provider.is_response(item):
             reader: Callable[[Json, Conversation], Usage] = provider.read_body
@@ -120,16 +120,16 @@ def _read_lone(items: list[Json], given: Any) -> Transcript:
 
 
 def _are_messages(items: Any) -> bool:
-    return isinstance(items, list) and any(map(_looks_like_message, items))
+    return isinstance(items, list) and any(map(looks_like_message, items))
 
 
-def _looks_like_message(item: Any) -> bool:
+def looks_like_message(item: Any) -> bool:
     """A record such as `{"name": "Ada", "role": "user"}` is structured output, not a message."""
     if not isinstance(item, dict):
         return False
     if item.keys() & {"tool_calls", "toolCalls", "tool_call_id", "function_call"} and "role" in item:
         return True
-    if item.get("type") in _CALL_TYPES or responses.is_item(item) or _body_reader(item):
+    if item.get("type") in _CALL_TYPES or responses.is_item(item) or body_reader(item):
         return True
     speakers = [item.get(key) for key in ("role", "type", "speaker", "author", "sender", "from")]
     speaks = any(isinstance(speaker, str) and speaker.lower() in _SPEAKERS for speaker in speakers)

@@ -1,6 +1,7 @@
 """A request to a model and its turn in answer, whatever the wire format, and what the formats' modules share."""
 
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Literal
@@ -14,6 +15,8 @@ from seatrial.values import as_text, brief
 
 Json = dict[str, Any]
 Stop = Literal["end", "calls", "length", "refusal"]
+
+_NAMES_CALLS = re.compile("tool|call|function|action", re.IGNORECASE)
 
 
 class Turn(Struct, frozen=True, omit_defaults=True):
@@ -109,8 +112,7 @@ def error_text(result: Any, failed: Any) -> str | None:
 def require_known_keys(message: Json, known: Collection[str]) -> None:
     """Calls under a key that is not read would go unseen."""
     for key, value in message.items():
-        named_so = any(word in key.lower() for word in ("tool", "call", "function", "action"))
-        if value and key not in known and (named_so or isinstance(value, dict | list)):
+        if key not in known and value and (isinstance(value, dict | list) or _NAMES_CALLS.search(key)):
             raise UnknownShape(f"a message has the key `{key}`")
 
 

@@ -64,6 +64,8 @@ async def grade(
         if key in LOOKS_OUTSIDE:
             before_risk(results)
         try:
+            if CHECKS[key].__module__ == output.__name__:
+                evidence.transcript.require_output()
             found = CHECKS[key](expected, evidence)
             reason = found if found is None or isinstance(found, str) else await found
         except CannotEvaluate as error:

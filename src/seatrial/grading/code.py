@@ -12,8 +12,17 @@ from seatrial.results import CheckResult, Fail, NotEvaluated, Outcome, Pass
 from seatrial.transcript import Transcript
 from seatrial.values import clip, encode, valid_text
 
+
+class _WithoutOutput(Transcript, frozen=True):
+    """A check that reads an output which was not captured must not get None, and pass on it."""
+
+    def __getattribute__(self, name: str) -> Any:
+        if name == "output":
+            self.require_output()
+        return super().__getattribute__(name)
+
+
 _OUTCOMES: dict[type, Outcome] = {Pass: "pass", Fail: "fail", NotEvaluated: "error"}
-_decode = msgspec.json.Decoder(Transcript).decode
 
 
 async def run(row: str, reference: str, evidence: Evidence) -> CheckResult:
@@ -24,7 +33,8 @@ async def run(row: str, reference: str, evidence: Evidence) -> CheckResult:
 async def _verdict(reference: str, evidence: Evidence) -> tuple[Outcome, str]:
     name = reference.rpartition(":")[2]
     # Each check gets a copy, so that one which sorts or pops cannot change what the next one sees.
-    transcript, trial = _decode(encode(evidence.transcript)), copy(evidence.trial)
+    kind = Transcript if evidence.transcript.output_observed else _WithoutOutput
+    transcript, trial = msgspec.json.decode(encode(evidence.transcript), type=kind), copy(evidence.trial)
     trial.state = transcript.state
     try:
         check = evidence.code[reference]

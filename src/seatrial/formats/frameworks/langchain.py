@@ -27,7 +27,7 @@ def read(reply: Any, given: Any) -> Transcript | None:
         state = reply.value if isinstance(reply.value, dict) else vars(reply.value)
         reply = {**state, INTERRUPT: reply.interrupts} if reply.interrupts else state
         return read(reply, given) or Transcript(output=plain(reply))
-    if _is_message(reply):
+    if is_message(reply):
         return _read_one(reply)
     if _are_messages(reply):
         return _read_state({"messages": reply}, given)
@@ -43,7 +43,15 @@ def read_usage(message: Any) -> Usage:
     return common.usage_of(usage.get("input_tokens"), usage.get("output_tokens"), *details)
 
 
-def _is_message(item: Any) -> bool:
+def read_message(item: Any, into: Conversation) -> Usage:
+    message = _fields(item)
+    if "role" not in message and "type" not in message:  # Older versions name the type only as a class.
+        message |= {"type": item.get("type") if "lc" not in item else item["id"][-1].partition("Message")[0].lower()}
+    _read_message(message, into)
+    return read_usage(message)
+
+
+def is_message(item: Any) -> bool:
     if not isinstance(item, dict):
         return is_a(item, "langchain_core", "BaseMessage")
     if item.get("type") == "constructor" and "lc" in item:
@@ -54,7 +62,7 @@ def _is_message(item: Any) -> bool:
 
 
 def _are_messages(items: Any) -> bool:
-    return isinstance(items, list | tuple) and any(map(_is_message, (*items[:2], *items[-2:])))
+    return isinstance(items, list | tuple) and any(map(is_message, (*items[:2], *items[-2:])))
 
 
 def _fields(item: Any) -> dict[str, Any]:
@@ -102,16 +110,11 @@ def _read_state(state: dict[str, Any], given: Any) -> Transcript:
     messages = messages[common.start_of_turn([(_role(each), _text(each)) for each in messages], given) :]
     conversation, usages = Conversation(), []
     for message in messages:
-        role = _role(message)
+        # Before any turn, a result answers a call that an interrupt left open in an earlier one.
+        if (role := _role(message)) != "tool" or conversation.step:
+            _read_message(message, conversation)
         if role == "assistant":
-            _read_turn(message, conversation)
             usages.append(read_usage(message))
-        elif role != "tool":
-            conversation.hear(role, _text(message))
-        elif conversation.step:  # Before that, it answers a call that an interrupt left open in an earlier turn.
-            result = _result(message)
-            error = failure(result) if message.get("status") == "error" else None
-            conversation.answer(result, message.get("tool_call_id"), message.get("name"), error)
     output = _take_structured(state, conversation)
     if interrupts := [get(each, "value") for each in state.get(INTERRUPT) or ()]:
         output = data(interrupts[0] if len(interrupts) == 1 else interrupts)
@@ -123,6 +126,18 @@ def _read_state(state: dict[str, Any], given: Any) -> Transcript:
     if output is None and not rest:
         raise AgentFailed("it gave no reply: none of its messages is the assistant's")
     return Transcript(output=plain(rest if output is None else output))
+
+
+def _read_message(message: dict[str, Any], into: Conversation) -> None:
+    role = _role(message)
+    if role == "assistant":
+        _read_turn(message, into)
+    elif role == "tool":
+        result = _result(message)
+        error = failure(result) if message.get("status") == "error" else None
+        into.answer(result, message.get("tool_call_id"), message.get("name"), error)
+    else:
+        into.hear(role, _text(message))
 
 
 def _result(message: dict[str, Any]) -> Any:
@@ -152,6 +167,11 @@ def _read_turn(message: dict[str, Any], into: Conversation) -> None:
     thinking = "\n".join(filter(None, [thinking, *thoughts, extra.get("reasoning_content")]))
     into.say(text or extra.get("refusal") or "", thinking)
     calls = [*(message.get("tool_calls") or ()), *(message.get("invalid_tool_calls") or ())]
+    # Older versions keep the calls only as the provider sent them.
+    calls = calls or [
+        {"id": call.get("id"), "name": call["function"]["name"], "args": call["function"].get("arguments", OMITTED)}
+        for call in extra.get("tool_calls") or ()
+    ]
     for block in [*blocks, *(extra.get("tool_outputs") or ())]:
         call_id = block.get("call_id") or block.get("id")
         if call_id is None or all(call.get("id") != call_id for call in calls):

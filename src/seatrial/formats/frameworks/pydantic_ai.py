@@ -23,7 +23,7 @@ def read(reply: Any, given: Any) -> Transcript | None:
         conversation, _, usages = read_messages(reply.new_messages())
         output = split_thinking(reply.output)[1] if isinstance(reply.output, str) else reply.output
         return common.transcript_of(conversation, output, usages)
-    if not (isinstance(reply, list) and reply and _is_message(reply[0])):
+    if not (isinstance(reply, list) and reply and is_message(reply[0])):
         return None
     said = [("user", "".join(map(_prompt, get(message, "parts")))) for message in reply]
     conversation, structured, usages = read_messages(reply[common.start_of_turn(said, given) :])
@@ -66,7 +66,7 @@ def read_messages(messages: Sequence[Any]) -> tuple[Conversation, Any, list[Usag
     return conversation, structured, usages
 
 
-def _is_message(item: Any) -> bool:
+def is_message(item: Any) -> bool:
     if isinstance(item, dict):
         return item.get("kind") in ("request", "response") and isinstance(item.get("parts"), list)
     return is_a(item, "pydantic_ai", "ModelRequest", "ModelResponse")
