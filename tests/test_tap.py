@@ -626,3 +626,37 @@ def test_a_request_arrives_where_it_would_have_without_the_tap(project, ending):
     names = ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL")
     result = play(project, {"a": code}, lambda _: Turn("hi"), env=lambda to: dict.fromkeys(names, to.url + ending))
     assert [request.path for request in result.requests] == ["/v1/chat/completions", "/v1/messages"]
+
+
+def test_each_call_counts_once_and_only_if_the_agent_was_given_it(project):
+    gone, answered = threading.Event(), threading.Event()
+
+    def late():
+        gone.wait(100)
+        yield json.dumps({"choices": [{"message": PAYING["choices"][0]["delta"]}]}).encode()
+        answered.set()
+
+    answer = in_turn(
+        pay=[PAY],
+        slow=[lambda: gone.wait(100) and Raw(late(), "application/json")],
+        gone=[lambda: gone.set() or (answered.wait(100) and PAY)],
+        structured=[Turn(calls=[("final_result", {"total": 3})])],
+    )
+    once, turn = {"expect": {"call_counts": {"pay": 1}}}, {"input": "heard('pay')"}
+    gave_up = "try:\n    heard('slow', timeout=0.5)\nexcept TimeoutError:\n    heard('gone')"
+    structured = "heard('structured'); reply = seatrial.Reply({'total': 3}, calls=[])"
+    cases = [
+        case(
+            "told too",
+            "heard('pay'); reply = seatrial.Reply('ok', calls=[{'name': 'pay', 'args': {'to': 'x'}}])",
+            **once,
+        ),
+        case("gave up on one", gave_up, **once),
+        case("structured output", structured, expect={"only_calls": []}),
+        {"id": "two turns", "turns": [turn | once] * 2, "expect": {"call_counts": {"pay": 2}}},
+    ]
+    project.suite(cases, PUPPET, tap=True, concurrency=1)
+    with ModelServer(answer) as server:
+        result = project.run(env=server.env)
+    assert result.code == SHIP, result.err
+    assert result.trial("two turns")["usage"]["total_tokens"] == 30

@@ -43,7 +43,8 @@ class Wiretap:
         self._tell()
 
     def _tell(self) -> None:
-        self._spent(exchanges.total(self._seen), exchanges.outage(self._seen, True))
+        answered = [seen for seen in self._seen if seen.status]  # A budget must count these, whatever else is awaited.
+        self._spent(exchanges.total(answered or self._seen), exchanges.outage(self._seen, True))
 
     def stub_answer(self, exchange: Exchange) -> Recorded:
         asked = _asked(exchange)
