@@ -7,6 +7,7 @@ import pytest
 from harness import BLOCK, INCONCLUSIVE, SHIP
 from scipy import stats
 
+from seatrial.decision.tally import count_up
 from seatrial.decision.verdict import decide
 from seatrial.results import Mark
 from seatrial.suite.model import Case, Clause
@@ -122,7 +123,8 @@ def test_a_slow_agent_misses_a_clause_on_latency(project):
 def measured(cases, *rule):
     """The decision on cases whose passing trials had these fields. None is a trial that never ran."""
     listed = [Case(id=str(i), input="", checks=[], trials=len(own), timeout=1) for i, own in enumerate(cases)]
-    return decide(rule, listed, [[Mark(i, "pass", **m) for i, m in enumerate(own) if m is not None] for own in cases])
+    marks = [[Mark(i, "pass", **m) for i, m in enumerate(own) if m is not None] for own in cases]
+    return decide(rule, count_up(listed, marks))
 
 
 @pytest.mark.parametrize("cases", [2, 3, 4, 5, 6, 7, 30, 500])

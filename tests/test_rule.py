@@ -9,6 +9,7 @@ from harness import BLOCK, INCONCLUSIVE, INVALID, SHIP
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seatrial.decision.tally import count_up
 from seatrial.decision.verdict import decide
 from seatrial.results import CheckResult, Mark
 from seatrial.suite.model import Case, Clause
@@ -326,7 +327,7 @@ def decision_on(scripts, tags, rule):
         for number, (script, tag) in enumerate(zip(scripts, tags, strict=True))
     ]
     marks = [[Mark(i, outcomes[c], faults[c]) for i, c in enumerate(script) if c != "U"] for script in scripts]
-    return decide(rule, listed, marks)
+    return decide(rule, count_up(listed, marks))
 
 
 @given(unfinished_runs())

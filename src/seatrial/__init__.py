@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from seatrial.api import arun as arun
+    from seatrial.api import compare as compare
     from seatrial.api import grade as grade
     from seatrial.api import run as run
     from seatrial.errors import Interrupted as Interrupted
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 # Names load on first use: agents import this package in production, and must not pay for the runner.
 _EXPORTS = {
-    "api": ("arun", "grade", "run"),
+    "api": ("arun", "compare", "grade", "run"),
     "errors": ("Interrupted", "Refusal", "ToolError"),
     "results": ("CaseResult", "CheckResult", "Fail", "NotEvaluated", "Pass", "Run", "TrialResult"),
     "suite.spec": ("Case", "Suite"),

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import TypedDict, Unpack
 
 from seatrial.errors import Interrupted, Refusal, suggestion
-from seatrial.results import CaseResult, Options, Run
+from seatrial.results import CaseResult, Comparison, Options, Run, worst
 from seatrial.runner import runs
 from seatrial.runner.experiment import Observer
 from seatrial.runner.launch import Request, launch, name_of
 from seatrial.runner.session import Stopped
 from seatrial.store import database
 from seatrial.store.runs import RunRecord, Store
-from seatrial.suite.loader import SuiteSource
+from seatrial.suite.loader import SuiteSource, default_suites
 
 
 class RunOptions(TypedDict, total=False):
@@ -33,15 +33,18 @@ class RunOptions(TypedDict, total=False):
     judge_all: bool
     failed: bool
     resume: bool | str | None
+    baseline: str | None
+    against: str | None
+    stop_early: bool
 
 
 def run(suite: SuiteSource, **options: Unpack[RunOptions]) -> Run:
     """Runs a suite (a path, or a `Suite`), saves its trials and returns the verdict with all that led to it.
 
-    Raises `Refusal` before any agent call if it cannot start, and `Interrupted` on Ctrl-C.
+    Raises `Refusal` before any agent call if it cannot start, and `Interrupted` on Ctrl-C. Of several variants
+    beside the first, it returns the one with the worst verdict.
     """
-    [result] = run_all([suite], None, **options)
-    return result
+    return _worst(list(run_all([suite], None, **options)))
 
 
 async def arun(suite: SuiteSource, **options: Unpack[RunOptions]) -> Run:
@@ -68,7 +71,7 @@ def run_all(
         _stopping_on_signals() as stopped,
         closing(launch(_request(suites, options), stopped, observer)) as results,
     ):
-        yield from results
+        yield from (result for _, result in results)
 
 
 def grade(
@@ -89,6 +92,33 @@ def grade(
     if result is None:
         raise Interrupted([])
     return result
+
+
+def named_or_default(suite: str | None) -> Sequence[SuiteSource]:
+    return [suite] if suite else default_suites()
+
+
+def run_for_baseline(
+    suite: SuiteSource, observer: Observer | None, *, trials: int | None, concurrency: int | None
+) -> Run:
+    request = Request(sources=[suite], options=Options(trials, for_baseline=True), concurrency=concurrency)
+    with _stopping_on_signals() as stopped:
+        [(_, result)] = launch(request, stopped, observer)
+    return result
+
+
+def write_baseline(suite: SuiteSource, run: str = runs.LATEST) -> Path:
+    """Writes `NAME.baseline.json` from a stored run."""
+    from seatrial.runner.afterwards import write_baseline
+
+    return write_baseline(suite, run)
+
+
+def compare(before: str, after: str = runs.LATEST) -> Comparison:
+    """Two stored runs side by side. `before` may also be the path of a baseline."""
+    from seatrial.runner.afterwards import compare_runs
+
+    return compare_runs(before, after)
 
 
 def stored(run: str | None = None, case: str | None = None) -> tuple[Run, CaseResult | None]:
@@ -129,10 +159,13 @@ def _request(suites: Sequence[SuiteSource], options: RunOptions) -> Request:
             record=options.get("record", False),
             no_judge=options.get("no_judge", False),
             judge_all=options.get("judge_all", False),
+            baseline=options.get("baseline"),
+            against=options.get("against"),
         ),
         concurrency=options.get("concurrency"),
         failed=options.get("failed", False),
         resume=runs.LATEST if resume is True else resume or None,
+        stop_early=options.get("stop_early", False),
     )
 
 
@@ -148,10 +181,14 @@ def _texts(values: object) -> tuple[str, ...]:
 
 def _run_one(request: Request, stop: threading.Event) -> Run | None:
     try:
-        [result] = launch(request, stop.is_set)
+        return _worst([result for _, result in launch(request, stop.is_set)])
     except Interrupted:
         return None
-    return result
+
+
+def _worst(results: list[Run]) -> Run:
+    verdict = worst(result.verdict for result in results)
+    return next(result for result in results if result.verdict == verdict)
 
 
 @contextmanager

@@ -18,6 +18,8 @@ OUR_RESULTS = (*STAGES, "tools", "tap", "teardown")
 JUDGED = ("criteria", "reference", "rubric")
 NOT_JUDGED = "it has not been judged"
 
+NEW_BASELINE = "run `seatrial baseline`"
+
 
 class Pass(Struct, frozen=True):
     """Returned by a `python` check that holds."""
@@ -100,7 +102,10 @@ class TrialResult(Struct, frozen=True):
 
 
 class CaseResult(Struct, frozen=True):
-    """One case of a run. Its `trials` are read from the store when they are asked for."""
+    """One case of a run. Its `trials` are read from the store when they are asked for.
+
+    `confirmations` are those beyond the plan, which served `no_regression` and are in no count or metric.
+    """
 
     id: str
     bucket: str
@@ -112,6 +117,8 @@ class CaseResult(Struct, frozen=True):
     planned: int
     marks: Sequence[Mark]
     trials: Sequence[TrialResult]
+    confirmation_marks: Sequence[Mark] = ()
+    confirmations: Sequence[TrialResult] = ()
 
     @property
     def passed(self) -> int:
@@ -174,6 +181,48 @@ class Standing(Struct, frozen=True):
         return f"{self.judge} {self.text}"
 
 
+class CaseChange(Struct, frozen=True, gc=False):
+    """One case's passes and graded trials, now and before. `parting` says where its failing trials go astray."""
+
+    id: str
+    passed: int
+    trials: int
+    passed_before: int
+    trials_before: int
+    parting: str | None = None
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    """A run beside its `baseline`, on the cases that both have unchanged.
+
+    `difference` and its 95% `interval` are of the pass rate. Each p is exact and one-sided, and each of
+    `measures` is a metric before and now. `changed` names the files and whatever else differs.
+    """
+
+    baseline: str
+    run: str | None
+    worse: list[CaseChange]
+    better: list[CaseChange]
+    same: list[CaseChange]
+    ungraded: list[str]
+    unknown_trials: int
+    new: list[str]
+    edited: list[str]
+    removed: list[str]
+    difference: float | None
+    interval: tuple[float, float] | None
+    p_worse: float
+    p_better: float
+    measures: dict[str, tuple[float, float]]
+    changed: list[str]
+    rule_changed: bool
+
+    @property
+    def p(self) -> float:
+        """In the direction in which the runs differ."""
+        return self.p_better if (self.difference or 0) > 0 else self.p_worse
+
+
 class Decision(Struct, frozen=True):
     """`case` is the one to look at first. `notes` say what a reader should know of how the trials ran."""
 
@@ -186,14 +235,19 @@ class Decision(Struct, frozen=True):
     tags: dict[str, Figures]
     notes: tuple[str, ...] = ()
     judges: tuple[Standing, ...] = ()
+    comparison: Comparison | None = None
 
 
 class Hashes(Struct, frozen=True):
-    """What a run was decided to be, before its first trial."""
+    """What a run was decided to be, before its first trial. `agent` is its `settings` and the code that it imported."""
 
     rule: str
     cases: str
     agent: str
+    settings: str
+    tools: str
+    bundle: str | None = None
+    baseline: str | None = None
 
 
 class Options(Struct, frozen=True, omit_defaults=True):
@@ -208,10 +262,17 @@ class Options(Struct, frozen=True, omit_defaults=True):
     record: bool = False
     no_judge: bool = False
     judge_all: bool = False
+    baseline: str | None = None
+    against: str | None = None
+    for_baseline: bool = False
+    shard: tuple[int, int] | None = None
 
 
 class RunInfo(Struct, frozen=True, kw_only=True):
-    """What is known of a run before its first trial. `started` is a Unix time."""
+    """What is known of a run before its first trial. `started` is a Unix time.
+
+    One that `is_baseline` is only there to be compared with. `beside` is the id of such a run, if one ran with this.
+    """
 
     id: str
     suite: str
@@ -220,14 +281,22 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     started: float
     hashes: Hashes
     options: Options = Options()
+    variant: str | None = None
+    is_baseline: bool = False
+    beside: str | None = None
     filtered: bool = False
     commit: str | None = None
     agent_version: str | None = None
     files: dict[str, str] = field(default_factory=dict)  # The hashes of the agent's, by their paths from the suite.
+    bundle: dict[str, str] = field(default_factory=dict)  # Likewise.
     # Too little of each secret's hash to learn it by, but enough to notice that it has changed.
     secret_hints: dict[str, str] = field(default_factory=dict)
     graded_from: str | None = None
     post_hoc: bool = False
+
+    @property
+    def title(self) -> str:
+        return self.suite if self.variant is None else f"{self.suite} [{self.variant}]"
 
 
 class Run(RunInfo, frozen=True, kw_only=True):
@@ -240,6 +309,16 @@ class Run(RunInfo, frozen=True, kw_only=True):
     decision: Decision
     cases: list[CaseResult]
     skipped: str | None = None
+    baseline: "Run | None" = None  # The one that ran beside it.
+
+    @property
+    def comparison(self) -> Comparison | None:
+        return self.decision.comparison
+
+    @property
+    def all_marks(self) -> list[Mark]:
+        """With those of the confirmation trials, which were paid for too."""
+        return [mark for case in self.cases for marks in (case.marks, case.confirmation_marks) for mark in marks]
 
     @property
     def verdict(self) -> Verdict:
@@ -260,26 +339,26 @@ class Run(RunInfo, frozen=True, kw_only=True):
     @property
     def cost(self) -> float | None:
         """US dollars that the agent is known to have spent. A stub run and `grade` spend none."""
-        known = [mark.cost for case in self.cases for mark in case.marks if mark.cost is not None]
+        known = [mark.cost for mark in self.all_marks if mark.cost is not None]
         return None if not known or self.mode == "stub" or self.graded_from else round(sum(known), 12)
 
     @property
     def judge_usage(self) -> Usage:
-        return sum((mark.judge_usage for case in self.cases for mark in case.marks), NO_USAGE)
+        return sum((mark.judge_usage for mark in self.all_marks), NO_USAGE)
 
     @property
     def user_usage(self) -> Usage:
         """What the simulated users took."""
-        return sum((mark.user_usage for case in self.cases for mark in case.marks), NO_USAGE)
+        return sum((mark.user_usage for mark in self.all_marks), NO_USAGE)
 
     @property
     def tokens(self) -> int | None:
-        known = [mark.tokens for case in self.cases for mark in case.marks if mark.tokens is not None]
+        known = [mark.tokens for mark in self.all_marks if mark.tokens is not None]
         return sum(known) if known else None
 
     @property
     def served(self) -> list[Served]:
-        return list(dict.fromkeys(served for case in self.cases for mark in case.marks for served in mark.served))
+        return list(dict.fromkeys(served for mark in self.all_marks for served in mark.served))
 
     @property
     def exit_code(self) -> int:

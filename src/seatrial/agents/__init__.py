@@ -7,8 +7,14 @@ from seatrial.agents.base import Agent
 from seatrial.host.usercode import standard_library_first
 from seatrial.world.scene import Stage
 
-# The key under `agent`, and the class in the module of that name. Text names a Python agent.
-KINDS = {"python": "PythonAgent", "command": "CommandAgent", "http": "HttpAgent", "model": "ModelAgent"}
+# The key under `agent`, and what makes one in the module of that name. Text names a Python agent.
+KINDS = {
+    "python": "PythonAgent",
+    "command": "CommandAgent",
+    "http": "HttpAgent",
+    "model": "ModelAgent",
+    "old": "old_agent",
+}
 
 
 def connect(written: Any, stage: Stage) -> Agent:

@@ -4,31 +4,59 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from seatrial.decision import metrics
-from seatrial.decision.tally import Tally, only, without
-from seatrial.results import ClauseResult
-from seatrial.suite.model import Clause, is_percentage, is_share
+from seatrial.decision.baseline import Baseline
+from seatrial.decision.tally import Finding, Tally, only, without
+from seatrial.results import NEW_BASELINE, ClauseResult
+from seatrial.suite.model import NO_REGRESSION, Clause, is_percentage, is_share, trials_needed
 from seatrial.values import count
 
-# A clause's result, and the case that best shows why.
-Finding = tuple[ClauseResult, str | None]
 
+def evaluate(
+    clause: Clause,
+    rule: Sequence[Clause],
+    tallies: Sequence[Tally],
+    agreement: Fraction | None,
+    baseline: Baseline | None,
+) -> Finding:
+    def left_open(why: str) -> Finding:
+        return ClauseResult(clause.text, None, None, why), None
 
-def evaluate(clause: Clause, tallies: Sequence[Tally], agreement: Fraction | None = None) -> Finding:
     selected = [tally for tally in tallies if clause.selects(tally.case)]
     if not selected:
         return ClauseResult(clause.text, None, None, "this run has no case or check for it", applies=False), None
     counted = [only(tally, clause.check) if clause.check else tally for tally in selected if tally.case.counts]
     if not counted:
-        return ClauseResult(clause.text, None, None, "all its cases are skipped or known failures"), None
+        return left_open("all its cases are skipped or known failures")
     if clause.metric == "judge_agreement":
         if agreement is None:
-            return ClauseResult(clause.text, None, None, "no calibration is in force. Run `seatrial calibrate`"), None
-        return ClauseResult(
-            clause.text, clause.met_by(agreement), float(agreement), f"it is {_shown(agreement, clause)}"
-        ), None
+            return left_open("no calibration is in force. Run `seatrial calibrate`")
+        shown = _shown(agreement, clause)
+        return ClauseResult(clause.text, clause.met_by(agreement), float(agreement), f"it is {shown}"), None
+    if not clause.needs_baseline:
+        return _measured(clause, counted)
+    if baseline is None:
+        return left_open(f"there is no baseline yet: {NEW_BASELINE}")
+    if clause.metric == NO_REGRESSION:
+        from seatrial.decision.regression import Regression
+
+        return Regression(clause, rule, tallies, baseline).finding()
+    before = [tally.before for tally in counted if tally.before]
+    if not before:
+        return left_open(f"the baseline has none of its cases as they are now: {NEW_BASELINE}")
+    if (fewest := min(tally.planned for tally in before)) < trials_needed(clause.metric):
+        return left_open(f"the baseline has only {count(fewest, 'trial')} of a case: {NEW_BASELINE}")
+    if clause.of == "change":
+        return _measured(clause, [tally for tally in counted if tally.before])
+    return _measured(clause, [tally.before or Tally(tally.case, (), 0, 0, 0) for tally in counted])
+
+
+_FAILS, _OPEN, _HOLDS = range(3)
+
+
+def _measured(clause: Clause, counted: list[Tally]) -> Finding:
     groups = [[tally] for tally in counted] if clause.each_case else [counted]
     holds, _, group = min((_rank(clause, group) for group in groups), key=lambda ranked: ranked[:2])
-    value = metrics.observed(clause.metric, group)
+    value = (metrics.observed_change if clause.of == "change" else metrics.observed)(clause.metric, group)
     where = f" in {group[0].case.id}" if clause.each_case else ""
     if holds == _OPEN:
         detail = f"it turns on trials that errored, did not run or were not measured{where}"
@@ -39,21 +67,19 @@ def evaluate(clause: Clause, tallies: Sequence[Tally], agreement: Fraction | Non
     return result, group[0].case.id if clause.each_case else _weakest(suspects)
 
 
-_FAILS, _OPEN, _HOLDS = range(3)
-
-
 def _rank(clause: Clause, group: list[Tally]) -> tuple[int, metrics.Value, list[Tally]]:
     """Whether it fails, is open or holds, and a number that is lower for a worse group."""
-    low, high = metrics.bounds(clause.metric, group)
+    low, high = (metrics.change_bounds if clause.of == "change" else metrics.bounds)(clause.metric, group)
     return clause.met_by(low) + clause.met_by(high), low if clause.at_least else -low, group
 
 
-def every_uncovered_case_passes(rule: Sequence[Clause], tallies: Sequence[Tally]) -> Finding | None:
+def every_uncovered_case_passes(rule: Sequence[Clause], tallies: Sequence[Tally], has_baseline: bool) -> Finding | None:
     """The clause that every rule has. A clause on one check covers that check alone."""
     covering = [clause for clause in rule if _limits_failures(clause)]
     uncovered = []
     for tally in tallies:
-        checks = [clause.check for clause in covering if clause.selects(tally.case)]
+        is_new = has_baseline and not tally.before
+        checks = [c.check for c in covering if c.selects(tally.case) and not (is_new and c.of == "change")]
         if not checks:
             uncovered.append(tally)
         elif None not in checks:
@@ -79,7 +105,8 @@ def every_uncovered_case_passes(rule: Sequence[Clause], tallies: Sequence[Tally]
 
 
 def _limits_failures(clause: Clause) -> bool:
-    return is_share(clause.metric) if clause.at_least else clause.metric == "failed_trials"
+    limits = is_share(clause.metric) if clause.at_least else clause.metric == "failed_trials"
+    return clause.metric == NO_REGRESSION or (limits and clause.of != "baseline")
 
 
 def _share_not_failed(tally: Tally) -> float:

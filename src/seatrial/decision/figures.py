@@ -10,7 +10,7 @@ from seatrial.decision import metrics
 from seatrial.decision.tally import Tally
 from seatrial.results import Counts, Figures
 
-_Z = 1.959963984540054
+Z = 1.959963984540054
 _T = (12.7062, 4.3027, 3.1824, 2.7764, 2.5706)
 _EVERY_K_UP_TO = 10
 
@@ -47,7 +47,7 @@ def figures(tallies: Sequence[Tally]) -> Figures:
 
 def wilson(share: float, units: int) -> tuple[float, float]:
     """Wilson's interval. A case's share of passes varies no more than a coin does, so it errs wide."""
-    weight = _Z * _Z / units
+    weight = Z * Z / units
     centre = (share + weight / 2) / (1 + weight)
     reach = sqrt(weight * share * (1 - share) + weight * weight / 4) / (1 + weight)
     return (centre - reach if share > 0 else 0.0), (centre + reach if share < 1 else 1.0)
@@ -65,7 +65,7 @@ def _student(freedom: int) -> float:
     """The 97.5% point of Student's t. Past the table, its expansion in 1 / freedom is right to 0.1%."""
     if freedom <= len(_T):
         return _T[freedom - 1]
-    return _Z + 2.37227 / freedom + 2.82250 / freedom**2 + 2.55585 / freedom**3
+    return Z + 2.37227 / freedom + 2.82250 / freedom**2 + 2.55585 / freedom**3
 
 
 def _count(tallies: Sequence[Tally], cases: metrics.Histogram) -> Counts:

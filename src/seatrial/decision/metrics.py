@@ -1,7 +1,7 @@
 """Each metric, as far as it was observed and as far as the unknown trials could move it."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from math import ceil, comb, inf
 
@@ -90,6 +90,49 @@ def bounds(metric: str, tallies: Sequence[Tally]) -> tuple[Value, Value]:
     timed += [(0.0, inf)] * (planned - len(timed))
     low, high = (percentile(sorted(side), LATENCIES[metric]) for side in zip(*timed, strict=True))
     return low, high
+
+
+def observed_change(metric: str, tallies: Sequence[Tally]) -> Value | None:
+    change: Value = Fraction()
+    for part, weight, now, before, scale in _like_with_like(metric, tallies):
+        ours, theirs = observed(part, now), observed(part, before)
+        if ours is None or theirs is None:
+            return None
+        change += weight * (ours - scale * theirs)
+    return change
+
+
+def change_bounds(metric: str, tallies: Sequence[Tally]) -> tuple[Value, Value]:
+    lowest: Value = Fraction()
+    highest: Value = Fraction()
+    for part, weight, now, before, scale in _like_with_like(metric, tallies):
+        (low, high), (low_before, high_before) = bounds(part, now), bounds(part, before)
+        lowest += weight * (low - scale * high_before)
+        highest += weight * (high - scale * low_before)
+    return lowest, highest
+
+
+def _like_with_like(
+    metric: str, tallies: Sequence[Tally]
+) -> Iterator[tuple[str, Fraction, Sequence[Tally], Sequence[Tally], Fraction]]:
+    """The parts of a change: a metric, its weight, both sides, and a scale for the baseline's.
+
+    A side with more trials has more chances to fail, which must not make the other look better.
+    """
+    groups: dict[tuple[int, int], list[tuple[Tally, Tally]]] = defaultdict(list)
+    is_count = metric in ("failed_trials", "errors")
+    for now in tallies:
+        assert now.before
+        groups[(now.planned, now.before.planned) if is_count or metric == "cases_passed" else (1, 1)].append(
+            (now, now.before)
+        )
+    for trials, pairs in groups.items():
+        ours, theirs = zip(*pairs, strict=True)
+        if is_count:
+            yield metric, Fraction(1), ours, theirs, Fraction(*trials)
+        else:
+            part = f"pass^{min(trials)}" if metric == "cases_passed" else metric
+            yield part, Fraction(len(pairs), len(tallies)), ours, theirs, Fraction(1)
 
 
 def _score(mark: Mark) -> Fraction | None:

@@ -13,13 +13,13 @@ def without_repository(env: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in env.items() if name not in _REPOSITORY}
 
 
-def git(folder: Path, *args: str) -> str:
+def git(folder: Path, *args: str, stdin: str = "") -> str:
     """Raises OSError, with git's own words, if it fails."""
     done = subprocess.run(
         ["git", *args],
         cwd=folder,
         env=without_repository(os.environ),
-        stdin=subprocess.DEVNULL,
+        input=stdin,
         capture_output=True,
         text=True,
         errors="surrogateescape",
@@ -35,6 +35,22 @@ def commit(folder: Path, revision: str = "HEAD") -> str | None:
         return git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
     except (OSError, ValueError):
         return None
+
+
+def unignored(folder: Path) -> list[str] | None:
+    """The paths under a folder that git tracks or would. None outside a repository."""
+    try:
+        return git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")[:-1]
+    except OSError:
+        return None
+
+
+def ignored(folder: Path, paths: list[Path]) -> set[Path]:
+    try:
+        listed = git(folder, "check-ignore", "-z", "--stdin", stdin="\0".join(map(str, paths))) if paths else ""
+    except OSError:  # As git also does when none is ignored.
+        return set()
+    return set(map(Path, listed.split("\0")[:-1]))
 
 
 def check_out(folder: Path, commit: str, destination: Path) -> None:

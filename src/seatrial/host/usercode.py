@@ -28,9 +28,13 @@ _RELATIVE_IMPORT = re.compile(rb"^[ \t]*from +(\.+)[\w. ]*import\b", re.MULTILIN
 
 
 class UserCode:
-    """Finds what `file.py:name`, `package.module:name` or the label of a pickled object refers to."""
+    """Finds what `file.py:name`, `package.module:name` or the label of a pickled object refers to.
+
+    Where it `comes_last`, its folders do not shadow those of the code that was imported before it.
+    """
 
     def __init__(self, folder: Path, pickles: Mapping[str, bytes]) -> None:
+        self.comes_last = False
         self._folder = folder
         self._pickles = pickles
         self._found: dict[str, Any] = {}
@@ -66,7 +70,7 @@ class UserCode:
         root = _import_root(path)
         name = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
         if str(root) not in sys.path:
-            sys.path.insert(0, str(root))
+            sys.path.insert(len(sys.path) if self.comes_last else 0, str(root))
         if str(path.parent) not in sys.path:
             sys.path.append(str(path.parent))
         if name not in sys.stdlib_module_names and _origin(name) == path:

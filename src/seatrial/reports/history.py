@@ -12,12 +12,13 @@ from seatrial.store.runs import RunRecord
 def table(records: Sequence[RunRecord]) -> Iterator[Line]:
     if not records:
         yield line("No runs yet. Start one with `seatrial run`.")
-    width = max((len(record.info.suite) for record in records), default=0)
+    width = max((len(record.info.title) for record in records), default=0)
     for info, _, _, decision in records:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(info.started))
         verdict, cases = Span("unfinished".ljust(12), "faint"), ""
         if decision:
             verdict = Span(decision.verdict.upper().ljust(12), VERDICT_TONES[decision.verdict])
+            verdict = Span("baseline".ljust(12), "faint") if info.is_baseline else verdict
             cases = f"  {decision.overall.counts.cases_passed}/{decision.overall.counts.cases} cases"
         notes = [
             info.commit and f"commit {info.commit[:7]}",
@@ -29,7 +30,7 @@ def table(records: Sequence[RunRecord]) -> Iterator[Line]:
         remarks = "".join(f" · {note}" for note in notes if note)
         yield line(
             Span(info.id, "strong"),
-            f"  {when}  {info.suite:<{width}}  ",
+            f"  {when}  {info.title:<{width}}  ",
             verdict,
             cases,
             Span(remarks, "faint"),

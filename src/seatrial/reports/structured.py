@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from seatrial.results import CaseResult, Run, RunInfo, TrialResult, worst
+from seatrial.results import CaseResult, Comparison, Run, RunInfo, TrialResult, worst
 from seatrial.values import encode
 
 FORMAT = 1
@@ -15,22 +15,46 @@ FORMAT = 1
 
 def report(runs: Sequence[Run]) -> Iterator[bytes]:
     head = {"format": FORMAT, "verdict": worst(run.verdict for run in runs)}
-    yield from _ending_in_list(head, "runs", map(_run, runs))
+    yield from _object(head, runs=_list(map(_run, runs)))
     yield b"\n"
 
 
 def about(info: RunInfo, seconds: float | None) -> dict[str, Any]:
-    keys = ("id", "suite", "path", "mode", "commit", "agent_version", "hashes", "filtered", "post_hoc", "graded_from")
+    keys: tuple[str, ...] = (
+        "id",
+        "suite",
+        "path",
+        "mode",
+        "commit",
+        "agent_version",
+        "hashes",
+        "filtered",
+        "post_hoc",
+        "graded_from",
+    )
+    keys += ("variant", "is_baseline")
     started = datetime.fromtimestamp(info.started, UTC).isoformat(timespec="seconds")
     return {key: getattr(info, key) for key in keys} | {"started": started, "seconds": seconds}
 
 
-def _ending_in_list(head: dict[str, Any], key: str, items: Iterable[Iterable[bytes]]) -> Iterator[bytes]:
-    yield encode(head | {key: []}).removesuffix(b"]}")
+def comparison(found: Comparison) -> dict[str, Any]:
+    return asdict(found) | {"p": found.p}
+
+
+def _object(head: dict[str, Any], **streamed: Iterable[bytes]) -> Iterator[bytes]:
+    yield encode(head).removesuffix(b"}")
+    for key, chunks in streamed.items():
+        yield f',"{key}":'.encode()
+        yield from chunks
+    yield b"}"
+
+
+def _list(items: Iterable[Iterable[bytes]]) -> Iterator[bytes]:
+    yield b"["
     for number, item in enumerate(items):
         yield b",\n" if number else b"\n"
         yield from item
-    yield b"]}"
+    yield b"]"
 
 
 def _run(run: Run) -> Iterator[bytes]:
@@ -54,15 +78,22 @@ def _run(run: Run) -> Iterator[bytes]:
         "buckets": decision.buckets,
         "tags": decision.tags,
         "clauses": run.clauses,
+        "skipped": run.skipped,
+        "comparison": run.comparison and comparison(run.comparison),
     }
-    return _ending_in_list(head, "cases", map(_case, run.cases))
+    beside = _run(run.baseline) if run.baseline else [b"null"]
+    return _object(head, cases=_list(map(_case, run.cases)), baseline=beside)
 
 
 def _case(case: CaseResult) -> Iterator[bytes]:
     keys = ("id", "bucket", "tags", "why", "skip", "known_failure", "planned", "passed", "failed", "errors")
-    scores = {mark.index: float(Fraction(mark.score)) for mark in case.marks if mark.score}
+    scores = {mark.index: float(Fraction(mark.score)) for mark in (*case.marks, *case.confirmation_marks) if mark.score}
     head = {key: getattr(case, key) for key in (*keys, "unrun", "flaky", "skipped_checks")}
-    return _ending_in_list(head, "trials", ([encode(_trial(trial, scores.get(trial.index)))] for trial in case.trials))
+
+    def listed(trials: Iterable[TrialResult]) -> Iterator[list[bytes]]:
+        return ([encode(_trial(trial, scores.get(trial.index)))] for trial in trials)
+
+    return _object(head, trials=_list(listed(case.trials)), confirmations=_list(listed(case.confirmations)))
 
 
 def _trial(trial: TrialResult, score: float | None) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from seatrial.reports.lines import BLANK, SIGNS, VERDICT_TONES, Line, Span, dollars, duration, line
-from seatrial.results import NOT_JUDGED, CaseResult, CheckResult, Figures, Mark, Run, worst
+from seatrial.results import NEW_BASELINE, NOT_JUDGED, CaseResult, CheckResult, Figures, Mark, Run, worst
 from seatrial.transcript import NO_USAGE
 from seatrial.values import clip, count, percent
 
@@ -15,10 +15,11 @@ _MOST_GROUPS = 12
 
 def summary(run: Run, with_next_step: bool = True) -> Iterator[Line]:
     sections = [
-        [line(Span(run.suite, "strong"), " · " + " · ".join(_heading(run)))],
+        [line(Span(run.title, "strong"), " · " + " · ".join(_heading(run)))],
         list(_troubled_cases(run)),
         list(_set_aside(run)),
         list(_figures(run)),
+        list(_compared(run)),
         list(_clauses(run)),
         [
             line(Span(note, "faint"))
@@ -28,23 +29,39 @@ def summary(run: Run, with_next_step: bool = True) -> Iterator[Line]:
     for section in filter(None, sections):
         yield from section
         yield BLANK
-    yield line(Span(run.verdict.upper(), VERDICT_TONES[run.verdict]), f"  {run.reason}", *_caveats(run))
+    if run.is_baseline:
+        yield line(Span("BASELINE", "strong"), "  it is there to be compared with, and has no verdict")
+    else:
+        yield line(Span(run.verdict.upper(), VERDICT_TONES[run.verdict]), f"  {reason(run)}", *_caveats(run))
     if with_next_step and (step := next_step(run)):
         yield line(f"Next: {step}")
+
+
+def reason(run: Run) -> str:
+    """With what has changed, where that may be the cause."""
+    if run.verdict == "ship" or not run.comparison:
+        return run.reason
+    from seatrial.reports.comparison import changed_since
+
+    return run.reason + changed_since(run.comparison)
 
 
 def overall(runs: Sequence[Run]) -> list[Line]:
     """The last word on several suites, so that a log never ends on the SHIP of one while another blocks."""
     verdict = worst(run.verdict for run in runs)
-    each = ", ".join(f"{run.suite} {run.verdict}" for run in runs)
-    return [BLANK, line(Span(verdict.upper(), VERDICT_TONES[verdict]), f"  over {len(runs)} suites: {each}")]
+    each = ", ".join(f"{run.title} {run.verdict}" for run in runs)
+    return [BLANK, line(Span(verdict.upper(), VERDICT_TONES[verdict]), f"  over {len(runs)} runs: {each}")]
 
 
 def next_step(run: Run) -> str | None:
     if run.seconds is None and not run.graded_from:
         return f"seatrial run --resume {run.id}"
+    if run.options.for_baseline and run.path:
+        return shlex.join(["seatrial", "baseline", run.path, "--from", run.id])
     if run.verdict == "ship":
         return None
+    if run.reason.endswith(NEW_BASELINE) and run.path:
+        return shlex.join(["seatrial", "baseline", run.path])
     case = run.decision.case
     return shlex.join(["seatrial", "show", run.id, *["--"] * (case or "").startswith("-"), *filter(None, [case])])
 
@@ -54,11 +71,13 @@ def _heading(run: Run) -> Iterator[str]:
     cases = count(sum(case.skip is None for case in run.cases), "case")
     total = sum(case.planned for case in run.cases)
     yield (f"{cases} × {count(planned.pop(), 'trial')}" if len(planned) == 1 else f"{cases}, {count(total, 'trial')}")
+    if further := sum(len(case.confirmation_marks) for case in run.cases):
+        yield f"{further:,} more to confirm"
     yield "unfinished" if run.seconds is None else duration(run.seconds)
     if run.mode == "stub":
         yield "STUB"
     if run.cost is not None:
-        is_whole = all(mark.cost is not None for case in run.cases for mark in case.marks)
+        is_whole = all(mark.cost is not None for mark in run.all_marks)
         yield dollars(run.cost) + ("" if is_whole else " or more")
     for role, usage in (("judge", run.judge_usage), ("simulated user", run.user_usage)):
         if usage != NO_USAGE and not (run.graded_from and role != "judge"):
@@ -179,8 +198,18 @@ def _rates(figures: Figures) -> Iterator[str]:
         yield f"{metrics['tokens']:,.0f} tokens a trial"
 
 
+def _compared(run: Run) -> Iterator[Line]:
+    if run.comparison:
+        from seatrial.reports.comparison import comparison
+
+        yield from comparison(run)
+    if beside := run.baseline:
+        yield line(Span(f"  {run.comparison and run.comparison.baseline}: {' · '.join(_heading(beside))}", "faint"))
+        yield from (line("  ", *row) for row in _troubled_cases(beside))
+
+
 def _clauses(run: Run) -> Iterator[Line]:
-    if [clause.text for clause in run.clauses] == ["every case passes"]:
+    if run.is_baseline or [clause.text for clause in run.clauses] == ["every case passes"]:
         return
     signs = {True: Span("✓", "good"), False: Span("✗", "bad"), None: Span("?", "unsure")}
     for clause in run.clauses:

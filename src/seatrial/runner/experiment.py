@@ -1,50 +1,107 @@
-"""Drives a suite's session to its verdict."""
+"""Drives a suite's sessions to their verdicts: side by side, within the budget, and as far as the rule needs."""
 
+import time
 from collections.abc import Callable, Sequence
-from fractions import Fraction
 
 from msgspec.structs import replace
 
-from seatrial.decision.verdict import decide
 from seatrial.results import Mark, Run, RunInfo
 from seatrial.runner.budget import Budget
+from seatrial.runner.contender import Contender
 from seatrial.runner.pool import TICK
 from seatrial.runner.session import Session, Stopped
 
 # Told the run, how many trials it plans, and the marks that are new since the last time.
 Observer = Callable[[RunInfo, int, Sequence[Mark]], None]
 
+_SHORT_TICK = 0.001
 
-def conduct(session: Session, stopped: Stopped, observer: Observer | None = None) -> Run | None:
-    """None if it was stopped."""
-    suite, planned, notes = session.suite, session.planned, []
-    budget = Budget(suite.budget) if suite.budget is not None and session.spends else None
-    marks = [mark for marks in session.marks for mark in marks]
-    if budget:
-        budget.add(mark for mark in session.earlier_marks if mark.cost is not None)
-    while True:
-        if observer:
-            observer(session.info, planned, marks)
-        if stopped():
-            session.interrupt()
-            return None
-        if budget and not budget.allowed_in_flight() and session.pool.stop_starting():
-            notes = [budget.note()]
-        if not session.busy:
-            break
-        session.pool.limit = 0 if session.is_swamped else (budget.allowed_in_flight() or None) if budget else None
-        marks = session.step(TICK)
-        if budget:
-            budget.add(marks)
-    session.pool.dismiss()
-    for own in session.marks:
-        if len(own) > 1:
-            own.sort(key=lambda mark: mark.index)
-    decision = decide(suite.rule, session.cases, session.marks, agreement(session))
-    return session.conclude(replace(decision, notes=tuple(notes)))
+# Working out the verdict so far may take this share of the time.
+_DECIDING = 0.2
 
 
-def agreement(session: Session) -> Fraction | None:
-    """That of the least trusted judge, if every one has a calibration."""
-    shares = [standing.agreement for standing in session.standings]
-    return min(Fraction(share) for share in shares if share) if shares and None not in shares else None
+class Experiment:
+    """`control` is the baseline's session, where that runs too."""
+
+    def __init__(
+        self, contenders: list[Contender], control: Session | None = None, *, stop_early: bool = False
+    ) -> None:
+        self._contenders, self._control, self._stop_early = contenders, control, stop_early
+        self.sessions = [*([control] if control else []), *(contender.session for contender in contenders)]
+        first = self.sessions[0]
+        self._budget = Budget(first.suite.budget) if first.suite.budget is not None and first.spends else None
+        self._places = min(session.plan.setup.places for session in self.sessions)
+        self._may_confirm = first.calls_agent and any(contender.may_confirm for contender in contenders)
+        self._confirming = False
+        self._news, self._next_look = True, 0.0
+        self._notes: list[str] = []
+
+    def conduct(self, stopped: Stopped, observer: Observer | None = None) -> list[Run] | None:
+        """The contenders' runs, or None if it was stopped."""
+        sessions = self.sessions
+        marks = [mark for session in sessions for marks in session.marks for mark in marks]
+        if self._budget:
+            self._budget.add(mark for session in sessions for mark in session.earlier_marks if mark.cost is not None)
+        while True:
+            if observer:
+                observer(sessions[-1].info, sum(session.planned + session.further for session in sessions), marks)
+            if stopped():
+                for session in sessions:
+                    session.interrupt()
+                return None
+            self._steer()
+            if not any(session.busy for session in sessions):
+                return self._conclude()
+            self._share_places()
+            marks = self._step()
+            self._news |= bool(marks)
+            if self._budget:
+                self._budget.add(marks)
+
+    def _steer(self) -> None:
+        idle = not any(session.busy for session in self.sessions)
+        self._confirming |= idle and self._may_confirm
+        if (self._confirming or self._stop_early) and (idle or (self._news and time.monotonic() > self._next_look)):
+            began = time.monotonic()
+            self._look()
+            self._news, self._next_look = False, began + (time.monotonic() - began) / _DECIDING
+        if self._budget and not self._budget.allowed_in_flight():
+            self._halt(self.sessions, self._budget.note())
+
+    def _look(self) -> None:
+        undecided = [contender for contender in self._contenders if not contender.is_decided()]
+        decided = [contender.session for contender in self._contenders if contender not in undecided]
+        note = None if self._confirming else "The run stopped early, since no further trial could change its verdict."
+        self._halt(decided if undecided else self.sessions, note)
+        for contender in undecided if self._confirming else ():
+            contender.confirm(self._control)
+
+    def _halt(self, sessions: list[Session], note: str | None) -> None:
+        if sum(session.pool.stop_starting() for session in sessions) and note and note not in self._notes:
+            self._notes.append(note)
+
+    def _share_places(self) -> None:
+        """The side that is furthest behind gets the next free place, so that all meet the same conditions."""
+        sessions = self.sessions
+        if len(sessions) == 1 and not (self._budget or self._stop_early or self._confirming):
+            sessions[0].pool.limit = 0 if sessions[0].is_swamped else None
+            return
+        places = min(self._places, self._budget.allowed_in_flight()) if self._budget else self._places
+        waiting = {session: 0 if session.is_swamped else session.pool.waiting for session in sessions}
+        limits = {session: session.pool.given for session in sessions}
+        for _ in range(min(places - sum(limits.values()), sum(waiting.values()))):
+            behind = max(waiting, key=waiting.__getitem__)
+            waiting[behind] -= 1
+            limits[behind] += 1
+        for session, limit in limits.items():
+            session.pool.limit = limit
+
+    def _step(self) -> list[Mark]:
+        seconds = TICK if len(self.sessions) == 1 else _SHORT_TICK
+        return [mark for session in self.sessions for mark in session.step(seconds)]
+
+    def _conclude(self) -> list[Run]:
+        for session in self.sessions:
+            session.pool.dismiss()
+        control = Contender(self._control, None).conclude([]) if self._control else None
+        return [replace(contender.conclude(self._notes), baseline=control) for contender in self._contenders]

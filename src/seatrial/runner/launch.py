@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
 
 from msgspec import Struct
@@ -12,10 +12,11 @@ from seatrial.errors import Interrupted, Refusal
 from seatrial.host import git
 from seatrial.results import Options, Run
 from seatrial.runner import runs
-from seatrial.runner.experiment import Observer, conduct
+from seatrial.runner.experiment import Observer
+from seatrial.runner.lineup import Lineup
 from seatrial.runner.link import IN_WORKER
 from seatrial.runner.pool import Spare
-from seatrial.runner.session import Session, Stopped
+from seatrial.runner.session import Stopped
 from seatrial.store.runs import RunRecord, Store
 from seatrial.suite import spec
 from seatrial.suite.loader import SuiteSource, default_suites, load
@@ -24,53 +25,69 @@ from seatrial.suite.selection import refuse_idle_filters, select
 
 
 class Request(Struct, frozen=True, kw_only=True):
-    """`resume` is a run's id, or `runs.LATEST`."""
+    """`resume` is a run's id, or `runs.LATEST`.
+
+    `vet` sees each suite before anything starts. It may refuse it, or give an earlier run to stand in for this one.
+    """
 
     sources: Sequence[SuiteSource] = ()
     options: Options = Options()
     concurrency: int | None = None
     failed: bool = False
     resume: str | None = None
+    stop_early: bool = False
+    vet: Callable[[Suite], Run | None] | None = None
 
 
-_Choice = tuple[Suite, Options, RunRecord | None]
+# A suite, with the runs that it resumes: one for each side.
+_Choice = tuple[Suite, Options, list[RunRecord]]
 
 
-def launch(request: Request, stopped: Stopped, observer: Observer | None = None) -> Generator[Run, None, None]:
+def launch(
+    request: Request, stopped: Stopped, observer: Observer | None = None
+) -> Generator[tuple[Suite, Run], None, None]:
+    """Yields each run as it ends. A suite has one for each variant but the first."""
     if os.environ.get(IN_WORKER) == str(os.getppid()):
         raise Refusal('it starts a run when it is imported. Put that under `if __name__ == "__main__":`')
-    spec.check_option("trials", request.options.trials, spec.TRIALS)
-    spec.check_option("concurrency", request.concurrency, spec.CONCURRENCY)
-    if request.options.stub and request.options.record:
-        raise Refusal("--record needs the live model, and --stub uses none. Give one of them")
-    if request.options.judge_all and (request.options.no_judge or request.options.stub):
-        raise Refusal("--judge-all asks for the judge, which --no-judge and --stub skip. Give one of them")
     with ExitStack() as stack:
         spare = stack.enter_context(closing(Spare(git.without_repository(os.environ))))
-        choices = _to_resume(request, request.resume) if request.resume else _to_start(request)
-        sessions = [
-            stack.enter_context(
-                closing(Session(suite, cases, options, concurrency=request.concurrency, resumed=old, spare=spare))
-            )
-            for suite, options, old in choices
-            if (cases := select(suite.cases, options))
+        vetted = [(choice, request.vet and request.vet(choice[0])) for choice in choose(request)]
+        own_stacks = [stack.enter_context(ExitStack()) for _ in vetted]
+        lineups = [
+            (Lineup(*choice, request.concurrency, spare, own), own)
+            for (choice, stand_in), own in zip(vetted, own_stacks, strict=True)
+            if not stand_in
         ]
-        if not sessions:
-            raise Refusal("the filters select no case. Drop one of them")
         store, started = Store(create=True), time.time()
-        for session in sessions:
-            session.check(started, stopped)
+        for lineup, _ in lineups:
+            lineup.check(started, stopped)
         if stopped():
             raise Interrupted([])
-        for session in sessions:
-            session.begin(store)
-        for number, session in enumerate(sessions):
-            session.start()
-            run = conduct(session, stopped, observer)
-            if run is None:
-                raise Interrupted([unfinished.id for unfinished in sessions[number:]])
-            session.close()
-            yield run
+        for lineup, _ in lineups:
+            lineup.begin(store)
+        yield from ((choice[0], stand_in) for choice, stand_in in vetted if stand_in)
+        for number, (lineup, own) in enumerate(lineups):
+            results = lineup.start(stop_early=request.stop_early).conduct(stopped, observer)
+            if results is None:
+                raise Interrupted([unfinished.id for unfinished, _ in lineups[number:]])
+            own.close()
+            yield from ((lineup.suite, run) for run in results)
+
+
+def choose(request: Request) -> list[_Choice]:
+    options = request.options
+    spec.check_option("trials", options.trials, spec.TRIALS)
+    spec.check_option("concurrency", request.concurrency, spec.CONCURRENCY)
+    if options.stub and options.record:
+        raise Refusal("--record needs the live model, and --stub uses none. Give one of them")
+    if options.judge_all and (options.no_judge or options.stub):
+        raise Refusal("--judge-all asks for the judge, which --no-judge and --stub skip. Give one of them")
+    if options.baseline and (options.against or options.stub):
+        raise Refusal(f"--baseline cannot go with {'--stub' if options.stub else '--against'}. Give one of them")
+    choices = _to_resume(request, request.resume) if request.resume else _to_start(request)
+    if selected := [choice for choice in choices if select(choice[0].cases, choice[1])]:
+        return selected
+    raise Refusal("the filters select no case. Drop one of them")
 
 
 def _to_start(request: Request) -> list[_Choice]:
@@ -81,16 +98,28 @@ def _to_start(request: Request) -> list[_Choice]:
             raise Refusal(f"{suite.source.place(['name'])}: two suites are named {suite.name}. Give one a `name`")
     refuse_idle_filters(suites, request.options)
     if not request.failed:
-        return [(suite, request.options, None) for suite in suites]
+        return [(suite, _pinned(suite, request.options), []) for suite in suites]
     store = Store(create=False)
     failures = [(suite, _failures(store, suite, request.options)) for suite in suites]
     if not any(ids for _, ids in failures):
         raise Refusal("--failed selects no case: none failed in the latest run. Run without it")
-    return [(suite, replace(request.options, cases=ids), None) for suite, ids in failures if ids]
+    return [(suite, replace(_pinned(suite, request.options), cases=ids), []) for suite, ids in failures if ids]
+
+
+def _pinned(suite: Suite, options: Options) -> Options:
+    """A branch may move, and another run become the latest, before this one is resumed."""
+    if options.baseline:
+        return replace(options, baseline=runs.find(Store(create=False), options.baseline, suite.name).info.id)
+    if options.against is None:
+        return options
+    if not (commit := git.commit(suite.folder, options.against)):
+        advice = "In CI, fetch it first, as `fetch-depth: 0` does"
+        raise Refusal(f"--against: `{options.against}` is no commit of a git repository that holds the suite. {advice}")
+    return replace(options, against=commit)
 
 
 def _failures(store: Store, suite: Suite, options: Options) -> tuple[str, ...]:
-    latest = next(store.history(suite.name, limit=1), None)
+    latest = runs.latest(store, suite.name)
     cases = runs.read(store, latest).cases if latest else []
     failed = {case.id for case in cases if case.passed < case.planned}
     return tuple(case.id for case in select(suite.cases, options) if case.id in failed and case.counts)
@@ -104,14 +133,21 @@ def _to_resume(request: Request, name: str) -> list[_Choice]:
         pairs = [(source, runs.find(store, name, name_of(source), called_agent=True)) for source in request.sources]
     else:
         found = runs.find(store, name, called_agent=True)
-        together = [old for old in store.history(limit=1000) if old.info.started == found.info.started]
-        pairs = [(_path_of(old), old) for old in (together if name == runs.LATEST else [found])]
+        together = {old.info.suite: old for old in _started_with(store, found)} if name == runs.LATEST else {"": found}
+        pairs = [(_path_of(old), old) for old in together.values()]
     for _, old in pairs:
         if old.info.graded_from:
             raise Refusal(f"run {old.info.id} only graded run {old.info.graded_from}. Resume that one")
         if request.failed or request.options not in (Options(), old.info.options):
             raise Refusal("a resumed run keeps its trials, threshold, filters and mode. Drop those options")
-    return [(load(source, old.info.options), old.info.options, old) for source, old in pairs]
+    return [
+        (load(source, old.info.options), old.info.options, _started_with(store, old, old.info.suite))
+        for source, old in pairs
+    ]
+
+
+def _started_with(store: Store, record: RunRecord, suite: str | None = None) -> list[RunRecord]:
+    return [other for other in store.history(suite) if other.info.started == record.info.started]
 
 
 def name_of(source: SuiteSource) -> str:

@@ -68,7 +68,7 @@ class Plan(Struct, frozen=True):
             run=run,
             folder=str(suite.folder),
             path=[entry for entry in sys.path if entry] if suite.path is None else [],
-            agent=agent if calls_agent else None,
+            agent=({"old": suite.old_tree, "agent": agent} if suite.old_tree else agent) if calls_agent else None,
             references=[reference for reference in suite.references if reference != suite.agent],
             pickles=suite.pickles,
             sources=suite.sources,
@@ -84,6 +84,7 @@ class Plan(Struct, frozen=True):
             prices=suite.prices,
         )
         env |= model_access.past_proxies(env)
+        overlay = suite.variant and suite.variant.files
         # A key may be replaced before a run is resumed. Any other variable may be what picks the model.
         settings = {name: value for name, value in filled.items() if name not in credentials(filled)}
         return cls(
@@ -92,7 +93,7 @@ class Plan(Struct, frozen=True):
             setup,
             env,
             secrets,
-            [suite.agent, suite.env, suite.sources, suite.pickles, settings, suite.tap],
+            [suite.agent, suite.env, suite.sources, suite.pickles, settings, suite.tap, overlay],
             notes,
         )
 

@@ -9,11 +9,14 @@ from msgspec.structs import replace
 
 from seatrial.errors import Refusal
 from seatrial.results import CheckResult, Options, Run, TrialResult, mark_of
-from seatrial.runner import runs
-from seatrial.runner.experiment import conduct
+from seatrial.runner import baselines, runs
+from seatrial.runner.contender import Contender
+from seatrial.runner.experiment import Experiment
+from seatrial.runner.lineup import fixed_baseline
 from seatrial.runner.protocol import Job
 from seatrial.runner.recorder import redacted_case
 from seatrial.runner.session import Session, Stopped
+from seatrial.runner.sides import as_variant
 from seatrial.store.runs import Store, TrialRecord
 from seatrial.suite.loader import SuiteSource, load
 from seatrial.suite.model import Case
@@ -32,6 +35,10 @@ def regrade(source: SuiteSource, name: str, asked: Options, stopped: Stopped) ->
         old.info.options, threshold=threshold, record=False, no_judge=asked.no_judge, judge_all=asked.judge_all
     )
     suite = load(source, options)
+    if variant := next((variant for variant in suite.variants if variant.name == old.info.variant), None):
+        suite = as_variant(suite, variant)
+    beside = store.find(old.info.beside) if old.info.beside else None
+    baseline = baselines.stored(store, beside.info, live=True) if beside else fixed_baseline(suite, options)
     stored = {case.id: (position, case) for position, case in enumerate(store.cases(old.info.id))}
     # A case keeps all its stored trials: dropping some could hide the one that failed.
     cases = [
@@ -44,14 +51,16 @@ def regrade(source: SuiteSource, name: str, asked: Options, stopped: Stopped) ->
         ]
     if not any(case.id in stored for case in cases):
         raise Refusal(f"run {old.info.id} has none of the cases of {suite.name}. `seatrial runs` lists the runs")
-    with closing(Session(suite, cases, options, calls_agent=False)) as session:
+    with closing(Session(suite, cases, options, calls_agent=False, is_baseline=old.info.is_baseline)) as session:
         cases = session.cases
         session.check(time.time(), stopped)
         unchanged = dict(session.secrets.hints(old.info.id).items() & old.info.secret_hints.items())
         new, was = session.info.hashes, old.info.hashes
         session.info = replace(
             session.info,
-            hashes=replace(new, agent=was.agent),
+            hashes=replace(new, agent=was.agent, settings=was.settings, bundle=was.bundle),
+            beside=old.info.beside,
+            bundle=old.info.bundle,
             commit=old.info.commit,
             mode=old.info.mode,
             files=old.info.files,
@@ -73,6 +82,8 @@ def regrade(source: SuiteSource, name: str, asked: Options, stopped: Stopped) ->
                 case, was_asked = cases[position], stored[cases[position].id][1]
                 same = _question(was_asked) in (_question(case), _question(redacted_case(case, session.secrets)))
                 for trial in list(store.trials(old.info.id, old_position)):
+                    if trial.index >= was_asked.trials != case.trials:
+                        continue  # Confirmation trials were run because of failures, so they cannot be planned ones.
                     data = session.secrets.restore_json(encode(trial.transcript), unchanged)
                     if obstacle := _obstacle(trial, same, data):
                         mark = mark_of(trial.index, [obstacle], trial.transcript)
@@ -82,7 +93,8 @@ def regrade(source: SuiteSource, name: str, asked: Options, stopped: Stopped) ->
                         yield Job(position, trial.index, Raw(session.bodies[position]), Raw(data), "grade", kept)
 
         session.pool.add(jobs(), sum(len(marks[old]) for old in places.values()))
-        return conduct(session, stopped)
+        graded = Experiment([Contender(session, baseline)]).conduct(stopped)
+        return graded[0] if graded else None
 
 
 def _runs_code(session: Session) -> bool:

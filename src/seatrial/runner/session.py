@@ -3,7 +3,9 @@
 import os
 import time
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from hashlib import sha256
+from itertools import count, islice
 from typing import TYPE_CHECKING
 
 from msgspec import Raw
@@ -11,7 +13,7 @@ from msgspec.structs import replace
 
 from seatrial.errors import Refusal
 from seatrial.host import git
-from seatrial.results import JUDGED, CheckResult, Decision, Hashes, Mark, Options, Run, RunInfo, Standing
+from seatrial.results import JUDGED, CheckResult, Decision, Hashes, Mark, Options, Run, RunInfo, Standing, TrialResult
 from seatrial.runner import identity
 from seatrial.runner.plan import Plan
 from seatrial.runner.pool import CannotStart, Pool, Spare
@@ -45,17 +47,20 @@ class Session:
         resumed: RunRecord | None = None,
         calls_agent: bool = True,
         spare: Spare | None = None,
+        is_baseline: bool = False,
     ) -> None:
         self.id = resumed.info.id if resumed else os.urandom(4).hex()
         self._began = time.monotonic()
         self.plan = plan = Plan.of(self.id, suite, cases, options, concurrency, calls_agent)
         self.suite, self.cases, self.options, self.secrets = suite, plan.cases, options, plan.secrets
-        self._resumed = resumed
+        self.resumed, self.calls_agent, self._is_baseline = resumed, calls_agent, is_baseline
         self.spends = calls_agent and not options.stub
         self.pool = Pool(plan.setup, plan.env, self.secrets, max(60, suite.timeout), spare or Spare(None))
         self.bodies = [encode(case) for case in self.cases]
         self.marks: list[list[Mark]] = [[] for _ in self.cases]
         self.earlier_marks: list[Mark] = []  # All that a resumed run had stored, its errors too.
+        self.further = 0  # Confirmation trials that have been asked for.
+        self._awaited: dict[int, int] = {}  # For each case's position, the marks it will have when those are done.
         self.standings: list[Standing] = []
         self._desk: Desk | None = None
         self._keeper: RecordingKeeper | None = None
@@ -63,8 +68,7 @@ class Session:
 
     def close(self) -> None:
         try:
-            if self._recorder:
-                self._recorder.save()
+            self.save()
         finally:
             self.pool.close()
             if self._desk:
@@ -72,16 +76,17 @@ class Session:
                 self._desk = None
 
     def check(self, started: float, stopped: Stopped) -> None:
-        """Refuses a run whose code cannot be imported, or a resumed one that is no longer the same."""
+        """Refuses a run whose code cannot be imported."""
         suite = self.suite
         commit, self._digests = git.commit(suite.folder), [sha256(body).hexdigest()[:32] for body in self.bodies]
+        bundle, bundle_hash = identity.of_bundle(suite) if self.calls_agent else ({}, None)
         if self.plan.judges:
             self._open_desk()
         try:
             ready = self.pool.wait_until_ready(stopped)
         except CannotStart as failure:
             raise Refusal(self.secrets.redact(self._cannot_import(failure))) from None
-        files = identity.hashed(suite.folder, ready.files if ready else ())
+        files = identity.of_code(suite, ready.files if ready else ())
         version = ready.version if ready else None
         self.info = RunInfo(
             id=self.id,
@@ -93,43 +98,49 @@ class Session:
                 rule=digest(suite.rule),
                 cases=digest([self._digests, suite.tools]),
                 agent=digest([self.plan.identity, files, version]),
+                settings=digest([self.plan.identity, version]),
+                tools=digest(suite.tools),
+                bundle=bundle_hash,
             ),
             options=self.options,
             filtered=len(self.cases) < len(suite.cases),
-            commit=commit,
+            variant=suite.variant.name if suite.variant else None,
+            is_baseline=self._is_baseline,
+            commit=suite.old_tree.commit if suite.old_tree else commit,
             agent_version=version and self.secrets.redact(version),
             files=files,
+            bundle=bundle,
             secret_hints=self.secrets.hints(self.id),
         )
-        if self._resumed and ready:
-            identity.refuse_changes(self._resumed.info, self.info)
-            self.info = self._resumed.info
 
     def begin(self, store: Store) -> None:
         """Stores what was decided, before any trial."""
         self.store, self._recorder = store, Recorder(store, self.id, self.secrets)
-        self._redacted, bodies = list(self.cases), list(self.bodies)
+        self.stored_cases, bodies = list(self.cases), list(self.bodies)
         for position, body in enumerate(bodies):
             if self.secrets.may_be_in(body):
-                self._redacted[position] = redacted_case(self.cases[position], self.secrets)
-                bodies[position] = encode(self._redacted[position])
+                self.stored_cases[position] = redacted_case(self.cases[position], self.secrets)
+                bodies[position] = encode(self.stored_cases[position])
         if self.options.record:
             from seatrial.runner.stubs import RecordingKeeper
 
             self._keeper = RecordingKeeper(self.suite.beside("recordings"), self.secrets)
-        if not self._resumed:
+        if not self.resumed:
             store.begin(self.info, self.suite.rule, list(zip(self._digests, bodies, strict=True)))
             return
         store.conclude(self.id, None, None)
         self._stored = store.marks(self.id, len(self.cases))
         self.earlier_marks = [mark for marks in self._stored for mark in marks]
         self.marks = [[mark for mark in marks if mark.outcome != "error"] for marks in self._stored]
+        self.further = sum(
+            m.index >= case.trials for case, own in zip(self.cases, self.marks, strict=True) for m in own
+        )
 
     def start(self) -> None:
         """Queues the planned trials that remain. Each case gets its first before any gets its second."""
         cases = self.cases
         done = {(position, mark.index) for position, marks in enumerate(self.marks) for mark in marks}
-        if self._resumed and self._desk:
+        if self.resumed and self._desk:
             done |= set(self._judge_again(self._desk))
         jobs = (
             self.job(position, index)
@@ -142,7 +153,27 @@ class Session:
     def job(self, position: int, index: int) -> Job:
         return Job(position, index, Raw(self.bodies[position]))
 
-    @property
+    def confirm(self, case: str, trials: int) -> None:
+        """Queues more trials of a case. Their indexes count on from the planned ones."""
+        position = self._positions[case]
+        taken = {mark.index for mark in self.marks[position]}
+        free = (index for index in count(self.cases[position].trials) if index not in taken)
+        self.pool.add([self.job(position, index) for index in islice(free, trials)], trials)
+        self._awaited[position] = len(taken) + trials
+        self.further += trials
+
+    def is_confirming(self, case: str) -> bool:
+        position = self._positions[case]
+        return len(self.marks[position]) < self._awaited.get(position, 0)
+
+    def trials(self, case: str) -> list[TrialResult]:
+        return list(self.store.trials(self.id, self._positions[case]))
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {case.id: position for position, case in enumerate(self.cases)}
+
+    @cached_property
     def planned(self) -> int:
         return sum(case.trials for case in self.cases if case.skip is None)
 
@@ -182,14 +213,16 @@ class Session:
             self._recorder.add(late)
             self._recorder.save()
 
+    def save(self) -> None:
+        if self._recorder:
+            self._recorder.save()
+
     def conclude(self, decision: Decision) -> Run:
-        assert self._recorder
-        self._recorder.save()
         notes = [*self.plan.notes, *self.pool.notes, *([self._keeper.note(self.cases)] if self._keeper else [])]
         decision = replace(decision, notes=(*notes, *decision.notes), judges=tuple(self.standings))
-        seconds = time.monotonic() - self._began + ((self._resumed and self._resumed.seconds) or 0)
+        seconds = time.monotonic() - self._began + ((self.resumed and self.resumed.seconds) or 0)
         self.store.conclude(self.id, seconds, decision)
-        return assemble(self.store, self.info, seconds, decision, self._redacted, self.marks)
+        return assemble(self.store, self.info, seconds, decision, self.stored_cases, self.marks)
 
     def _save(self, trials: list[TrialRecord]) -> list[Mark]:
         assert self._recorder
@@ -228,8 +261,11 @@ class Session:
     def _cannot_import(self, failure: CannotStart) -> str:
         reference, problem = failure.refused.reference, failure.refused.problem
         if reference is None:
-            named = f"load the agent `{self.suite.agent}`" if isinstance(self.suite.agent, str) else "use the agent"
-            return f"{self.suite.source.place(['agent'])}: cannot {named}: {problem}"
+            suite = self.suite
+            named = f"load the agent `{suite.agent}`" if isinstance(suite.agent, str) else "use the agent"
+            named += f" as it was at {suite.old_tree.commit[:7]}" if suite.old_tree else ""
+            place = suite.source.place(["variants", suite.variant.name] if suite.variant else ["agent"])
+            return f"{place}: cannot {named}: {problem}"
         source, typed = self.suite.references[reference]
         return f"{source.place_of(typed)}: cannot load `{typed}`: {problem}"
 

@@ -158,16 +158,17 @@ class Store:
 class StoredTrials(Sequence[TrialResult]):
     """One case's trials, read from the store each time, so that a run's memory does not grow with them."""
 
-    __slots__ = ("_length", "_position", "_run", "_store")
+    __slots__ = ("_indexes", "_length", "_position", "_run", "_store")
 
-    def __init__(self, store: Store, run: str, position: int, length: int) -> None:
+    def __init__(self, store: Store, run: str, position: int, indexes: range, length: int) -> None:
+        self._indexes = indexes
         self._store, self._run, self._position, self._length = store, run, position, length
 
     def __len__(self) -> int:
         return self._length
 
     def __iter__(self) -> Iterator[TrialResult]:
-        return self._store.trials(self._run, self._position)
+        return (trial for trial in self._store.trials(self._run, self._position) if trial.index in self._indexes)
 
     @overload
     def __getitem__(self, index: int) -> TrialResult: ...

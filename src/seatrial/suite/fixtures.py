@@ -29,6 +29,14 @@ def FILES(value: Any, context: Context) -> Files:
     return Files(inline={name: _content(content) for name, content in value.items()})
 
 
+@shape(**FILES.schema)
+def OVERLAY(value: Any, context: Context) -> Files:
+    files: Files = FILES.read(value, context)
+    if files.commit:
+        raise Invalid("a checkout cannot be laid over other files. Put it under `given`", "git")
+    return files
+
+
 def _content(content: Any) -> str:
     return "" if content is None else as_typed(content) if is_number(content) else as_text(content)
 

@@ -12,7 +12,7 @@ from seatrial.results import JUDGED, Options
 from seatrial.suite import spec
 from seatrial.suite.clauses import read_clause
 from seatrial.suite.documents import MAX_BYTES, SUFFIXES, Document
-from seatrial.suite.model import Case, Checks, Clause, Given, Suite, Turn
+from seatrial.suite.model import Case, Checks, Clause, Given, Suite, Turn, Variant
 from seatrial.suite.objects import flatten
 from seatrial.suite.rubrics import with_judges
 from seatrial.suite.shapes import Context, unexpected
@@ -24,6 +24,7 @@ SuiteSource = str | os.PathLike[str] | spec.Suite
 _CHECK_ORDER = {key: order for order, key in enumerate(spec.Expect.__annotations__)}
 _WAYS_TO_ASK = frozenset(["input", "turns", "user"])
 _FOR_A_JUDGE = frozenset([*JUDGED, "judge_context"])
+_BASELINE_TRIALS = 5
 _KEY = itemgetter(0)
 _NOT_OF_A_SUITE = ("id", "$schema", "type", "properties")
 
@@ -57,7 +58,9 @@ def load(source: SuiteSource, options: Options) -> Suite:
         if isinstance(value, dict):
             value.pop("$schema", None)
         written = spec.SUITE.read(value, context)
-        written["tap"] = written.get("tap", False) or _needs_tap(written["agent"])
+        variants = _read_variants(written)
+        agents = [variant.agent for variant in variants] or [written["agent"]]
+        written["tap"] = written.get("tap", False) or any(map(_needs_tap, agents))
         timeout = written.get("timeout", 300.0)
         defaults = {"trials": written.get("trials", 3), "timeout": timeout, **written.get("defaults", {})}
         cases = _read_cases(written, defaults, options, context)
@@ -69,7 +72,7 @@ def load(source: SuiteSource, options: Options) -> Suite:
         path=path,
         folder=document.folder,
         source=document,
-        agent=written["agent"],
+        agent=written.get("agent", agents[0]),
         cases=cases,
         rule=rule,
         tools=written.get("tools", {}),
@@ -82,7 +85,34 @@ def load(source: SuiteSource, options: Options) -> Suite:
         tap=written["tap"],
         budget=written.get("budget"),
         prices=written.get("prices", {}),
+        variants=variants,
+        bundle=written.get("bundle", []),
+        notify=written.get("notify", {}).get("url"),
     )
+
+
+def load_agent(path: Path) -> tuple[Any, dict[str, str]] | None:
+    """Only the `agent` and `env` of a suite, whose other keys need not be valid."""
+    document = Document.open(path)
+    value, context = document.parse(), Context(document, document, {}, {})
+    if not isinstance(value, dict) or "agent" not in value:
+        return None
+    written = spec.SUITE.read({"cases": None, **{key: value[key] for key in value.keys() & {"agent", "env"}}}, context)
+    return written["agent"], written.get("env", {})
+
+
+def _read_variants(suite: dict[str, Any]) -> list[Variant]:
+    written = suite.get("variants", {})
+    if "agent" not in suite and not (written and all("agent" in variant for variant in written.values())):
+        raise Invalid(
+            "the suite has no `agent`. Add it: file.py:function, {command: [...]}, {http: {...}} or {model: ...}"
+        )
+    if len(written) == 1:
+        raise Invalid("the first variant is the baseline, so there must be a second. Add one", "variants")
+    return [
+        Variant(name, own.get("agent", suite.get("agent")), suite.get("env", {}) | own.get("env", {}), own.get("files"))
+        for name, own in written.items()
+    ]
 
 
 def _needs_tap(agent: Any) -> bool:
@@ -97,9 +127,11 @@ def _read_cases(suite: dict[str, Any], defaults: dict[str, Any], options: Option
     for value, within, path in _entries(suite["cases"], context):
         try:
             written = spec.CASE.read(value, within)
+            judges = written.pop("judge", default_judges)
             if options.trials is not None:
                 written["trials"] = options.trials
-            judges = written.pop("judge", default_judges)
+            elif options.for_baseline:
+                written["trials"] = max(written.get("trials", defaults["trials"]), _BASELINE_TRIALS)
             case = _resolve(defaults, written, shared_checks)
             if case.user or not _FOR_A_JUDGE.isdisjoint(map(_KEY, case.all_checks)):
                 case = with_judges(case, judges, suite.get("rubrics", {}))

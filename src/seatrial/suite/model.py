@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from seatrial.results import JUDGED
 
 MAX_CONCURRENCY = 10_000
+NO_REGRESSION = "no_regression"
 
 # Each key of `expect` with its value. A key is there twice if `defaults` has it too.
 Checks = list[tuple[str, Any]]
@@ -37,12 +38,16 @@ class Tool(Struct, frozen=True, omit_defaults=True):
 
 
 class Files(Struct, frozen=True, omit_defaults=True):
-    """`inline` text, a `folder` with the `digest` of its content, or a `commit` of the repository at `folder`."""
+    """`inline` text, a `folder` with the `digest` of its content, or a `commit` of the repository at `folder`.
+
+    The `overlay` is a variant's.
+    """
 
     inline: dict[str, str] = field(default_factory=dict)
     folder: str | None = None
     digest: str | None = None
     commit: str | None = None
+    overlay: "Files | None" = None
 
 
 class Given(Struct, frozen=True, omit_defaults=True):
@@ -155,12 +160,19 @@ class Clause(Struct, frozen=True, omit_defaults=True, kw_only=True):
     bucket: str | None = None
     check: str | None = None
     each_case: bool = False
+    of: Literal["candidate", "baseline", "change"] = "candidate"
     otherwise: Literal["block", "inconclusive"] = "block"
+
+    @property
+    def needs_baseline(self) -> bool:
+        return self.of != "candidate" or self.metric == NO_REGRESSION
+
+    def has_labels(self, bucket: str, tags: Sequence[str]) -> bool:
+        return (self.tag is None or self.tag in tags) and (self.bucket is None or self.bucket == bucket)
 
     def selects(self, case: Case) -> bool:
         return (
-            (self.tag is None or self.tag in case.tags)
-            and (self.bucket is None or self.bucket == case.bucket)
+            self.has_labels(case.bucket, case.tags)
             and (self.metric not in _OF_JUDGES or any(key in _OF_JUDGES[self.metric] for key, _ in case.all_checks))
             and (self.check is None or bool(case.results_of(self.check)))
         )
@@ -174,6 +186,10 @@ class Clause(Struct, frozen=True, omit_defaults=True, kw_only=True):
 def is_share(metric: str) -> bool:
     """Whether it is a share of passes."""
     return metric in ("cases_passed", "pass_rate") or metric.startswith("pass^")
+
+
+def trials_needed(metric: str) -> int:
+    return int(metric.removeprefix("pass^")) if metric.startswith("pass^") else 1
 
 
 def is_percentage(metric: str) -> bool:
@@ -192,8 +208,33 @@ class Mention(NamedTuple):
     typed: str
 
 
+class Variant(Struct, frozen=True):
+    """`files` lie over each case's."""
+
+    name: str
+    agent: Any
+    env: dict[str, str]
+    files: Files | None
+
+
+class OldTree(Struct, frozen=True):
+    """A checkout of `commit` of the repository, from which the agent is taken."""
+
+    commit: str
+    repository: str
+    checkout: str
+
+    def moved(self, path: Path) -> Path:
+        """The same place in the checkout. What is outside the repository stays where it is."""
+        path = path.resolve()
+        return self.checkout / path.relative_to(self.repository) if path.is_relative_to(self.repository) else path
+
+
 class Suite(Struct, frozen=True, kw_only=True):
-    """`agent` and `env` still hold their `${NAME}`s. `pickles` has the functions of a suite built in Python."""
+    """`agent` and `env` still hold their `${NAME}`s. `pickles` has the functions of a suite built in Python.
+
+    One side of an experiment is the suite with that side's `variant` or `old_tree`, and its agent and environment.
+    """
 
     name: str
     path: Path | None
@@ -212,6 +253,11 @@ class Suite(Struct, frozen=True, kw_only=True):
     tap: bool
     budget: float | None
     prices: dict[str, dict[str, float]]
+    variants: list[Variant]
+    bundle: list[str]
+    notify: str | None
+    variant: Variant | None = None
+    old_tree: OldTree | None = None
 
     def beside(self, suffix: str) -> Path:
         """One of the suite's own files, such as `billing.baseline.json`."""

@@ -8,7 +8,7 @@ from seatrial.errors import Invalid, Refusal
 from seatrial.suite import expectations as e
 from seatrial.suite import fixtures
 from seatrial.suite.agents import AGENT
-from seatrial.suite.model import MAX_CONCURRENCY
+from seatrial.suite.model import MAX_CONCURRENCY, NO_REGRESSION
 from seatrial.suite.models import DOLLARS, MODEL_FAULTS, PRICES, STUB, Price, StubReply
 from seatrial.suite.rubrics import JUDGES, RUBRICS, USER, Rubric, User
 from seatrial.suite.shapes import (
@@ -25,7 +25,9 @@ from seatrial.suite.shapes import (
     choice,
     many,
     mapping,
+    read_key,
     record,
+    shape,
     whole,
 )
 from seatrial.suite.tools import TOOLS
@@ -153,10 +155,52 @@ class Clause(TypedDict, total=False):
     bucket: Annotated[str, TEXT, "Only the cases in this bucket."]
     check: Annotated[str, TEXT, "Only this check or worksheet row decides a trial."]
     each_case: Annotated[bool, FLAG, "It must hold for each case alone."]
-    of: Annotated[Literal["candidate"], choice("candidate"), "Whose trials are measured."]
+    of: Annotated[
+        Literal["candidate", "baseline", "change"],
+        choice("candidate", "baseline", "change"),
+        "Whose trials are measured (candidate). A change is the candidate's value minus the baseline's.",
+    ]
     otherwise: Annotated[
         Literal["block", "inconclusive"], choice("block", "inconclusive"), "The verdict on a miss (block)."
     ]
+
+
+_ON_METRIC = record(Clause, "a clause", required=("metric",))
+_SCOPE = record(Clause, "`no_regression`")
+
+
+@shape(
+    anyOf=[
+        _ON_METRIC.schema,
+        {"const": NO_REGRESSION},
+        {"type": "object", "properties": {NO_REGRESSION: _SCOPE.schema}, "required": [NO_REGRESSION]},
+    ]
+)
+def _CLAUSE(value: Any, context: Context) -> Any:
+    if isinstance(value, str):
+        return {"metric": choice(NO_REGRESSION).read(value, context)}
+    if isinstance(value, dict) and value.keys() == {NO_REGRESSION}:
+        scope = {} if value[NO_REGRESSION] in (None, True) else value[NO_REGRESSION]
+        return {**read_key(NO_REGRESSION, _SCOPE, scope, context), "metric": NO_REGRESSION}
+    return _ON_METRIC.read(value, context)
+
+
+class Variant(TypedDict, total=False):
+    agent: Annotated[Any, AGENT, "Another agent, in place of the suite's."]
+    env: Annotated[Mapping[str, str], ENVIRONMENT, "More environment."]
+    files: Annotated[Any, fixtures.OVERLAY, "A folder or {path: text}, laid over each case's files."]
+
+
+_VARIANT_KEYS = record(Variant, "a variant")
+
+
+@shape(anyOf=[_VARIANT_KEYS.schema, {"type": ["string", "null"]}])
+def _VARIANT(value: Any, context: Context) -> Any:
+    return _VARIANT_KEYS.read({"agent": value} if isinstance(value, str) else {} if value is None else value, context)
+
+
+class Notify(TypedDict, total=False):
+    url: Annotated[str, TEXT, "A Slack-compatible webhook. Write it as ${NAME}, since it is a secret."]
 
 
 CASE = record(Case, "a case", required=("id",))
@@ -188,14 +232,17 @@ class Suite(TypedDict, total=False):
     budget: Annotated[float, DOLLARS, "US dollars at which a run stops."]
     prices: Annotated[Mapping[str, Price], PRICES, "Prices of models, in place of the built-in table's."]
     sources: Annotated[str, JSONPATH, "A JSONPath to the cited sources in a structured output."]
-    ship_if: Annotated[
-        Sequence[Clause],
-        many(record(Clause, "a clause", required=("metric",))),
-        "The rule. Without one, every case must pass.",
+    ship_if: Annotated[Sequence[Clause | str], many(_CLAUSE), "The rule. Without one, every case must pass."]
+    variants: Annotated[
+        Mapping[str, Variant | str | None],
+        mapping(_VARIANT, "{old: {}, new: {env: {MODEL: large}}}"),
+        "Forms of the agent that run side by side. The first is the baseline.",
     ]
+    bundle: Annotated[Texts, _TEXTS, "The files, folders and globs that make the agent what it is."]
+    notify: Annotated[Notify, record(Notify, "`notify`", required=("url",)), "Who is told of any verdict but SHIP."]
 
 
-SUITE = record(Suite, "the suite", required=("agent", "cases"))
+SUITE = record(Suite, "the suite", required=("cases",))
 
 
 def check_option(name: str, value: Any, shape: Shape) -> None:

@@ -33,6 +33,8 @@ class Workdir:
         for name, text in files.inline.items():
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             (self.path / name).write_bytes(text.encode())
+        if files.overlay:
+            self.fill(files.overlay, suite_folder)
 
     def remove(self) -> None:
         remove_tree(self.path)

@@ -22,6 +22,9 @@ from seatrial.cli.reporting import Reports, with_reports
 )
 @click.option("--stub", is_flag=True, help="Use no live model: answer from each case's stub or recording.")
 @click.option("--record", is_flag=True, help="Save the model's answers for --stub.")
+@click.option("--baseline", metavar="RUN", help="Compare with this stored run, in place of the suite's baseline.")
+@click.option("--against", metavar="REF", help="Compare with the agent at this git revision, run side by side.")
+@click.option("--stop-early", is_flag=True, help="End the run once its verdict cannot change.")
 @options.no_judge
 @options.judge_all
 @with_reports

@@ -1,0 +1,98 @@
+"""A run beside its baseline."""
+
+from collections.abc import Iterator, Sequence
+
+from seatrial.decision.regression import FALSE_ALARMS, p_value
+from seatrial.reports.lines import Line, Span, Tone, dollars, duration, line
+from seatrial.results import CaseChange, Comparison, Run
+from seatrial.values import clip, count, percent
+
+_MOST_CASES = 15
+
+# With fewer cases, the result is about those very prompts.
+_FEW_CASES = 5
+
+
+def comparison(run: Run) -> list[Line]:
+    return list(compared(run.comparison)) if run.comparison else []
+
+
+def compared(found: Comparison) -> Iterator[Line]:
+    counts = f"{len(found.worse):,} worse · {len(found.better):,} better · {len(found.same):,} the same"
+    yield line(Span(f"Against {found.baseline}", "strong"), f": {counts}")
+    yield from _changes("worse", "bad", found.worse)
+    yield from _changes("better", "good", found.better)
+    if found.same:
+        yield line(
+            Span(f"  same    {_listed([f'{case.id} {case.passed}/{case.trials}' for case in found.same])}", "faint")
+        )
+    if found.difference is not None and found.interval:
+        before, now = found.measures["pass_rate"]
+        low, high = map(points, found.interval)
+        change = f"{points(found.difference)} points (95% interval {low} to {high})"
+        yield line(f"  pass rate {percent(before)} → {percent(now)}: {change}; {significance(found)}")
+    if others := measures(found):
+        yield line(Span(f"  {' · '.join(others)}", "faint"))
+    yield (
+        line(f"  changed: {_listed(found.changed)}")
+        if found.changed
+        else line(Span("  no change was seen in the agent", "faint"))
+    )
+    yield from (line(Span(f"  {caution}", "unsure")) for caution in cautions(found))
+
+
+def points(share: float) -> str:
+    return f"{share * 100:+.1f}".removesuffix(".0")
+
+
+def significance(found: Comparison) -> str:
+    return f"one-sided {p_value(found.p)}, {'beyond' if found.p <= FALSE_ALARMS else 'within'} chance at 5%"
+
+
+def measures(found: Comparison) -> list[str]:
+    ways = {
+        "latency_p50": ("p50", duration),
+        "latency_p90": ("p90", duration),
+        "tokens": ("tokens", "{:,.0f}".format),
+        "cost": ("cost", dollars),
+        "score": ("score", percent),
+    }
+    known = [(*ways[metric], *values) for metric, values in found.measures.items() if metric in ways]
+    return [f"{name} {shown(before)} → {shown(now)}" for name, shown, before, now in known]
+
+
+def cautions(found: Comparison) -> Iterator[str]:
+    if found.rule_changed:
+        yield "The rule has changed."
+    for names, what in ((found.new, "new"), (found.edited, "edited"), (found.removed, "removed")):
+        if names:
+            yield f"Not compared, {count(len(names), f'{what} case')}: {_listed(names)}"
+    if found.ungraded:
+        yield f"Not compared, {count(len(found.ungraded), 'case')} with no graded trial: {_listed(found.ungraded)}"
+    if found.unknown_trials:
+        yield f"Left out: {count(found.unknown_trials, 'trial')} that errored or did not run."
+    cases = [*found.worse, *found.better, *found.same]
+    if 0 < len(cases) < _FEW_CASES:
+        runs = count(sum(case.trials + case.trials_before for case in cases), "run")
+        yield (
+            f"{runs} of {count(len(cases), 'prompt')} cannot show how often this happens, nor that it holds for "
+            "other prompts, models or versions."
+        )
+
+
+def changed_since(found: Comparison | None) -> str:
+    return f". Changed since: {_listed(found.changed)}" if found and found.changed and found.worse else ""
+
+
+def _changes(word: str, tone: Tone, cases: Sequence[CaseChange]) -> Iterator[Line]:
+    width = min(max((len(case.id) for case in cases[:_MOST_CASES]), default=0), 40)
+    for case in cases[:_MOST_CASES]:
+        counts = f"{case.passed_before}/{case.trials_before} → {case.passed}/{case.trials}"
+        yield line(Span(f"  {word:<8}", tone), f"{case.id:<{width}}  {counts}", f"  {case.parting or ''}")
+    if len(cases) > _MOST_CASES:
+        yield line(Span(f"  … and {len(cases) - _MOST_CASES:,} more; --json lists them all", "faint"))
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f", and {len(names) - 6:,} more" if len(names) > 6 else ""
+    return ", ".join(clip(name, 100) for name in names[:6]) + more
