@@ -1,9 +1,11 @@
 """Tokens and cost: their checks, their metrics, prices, and `budget`."""
 
 import json
+import time
 
 import pytest
 from harness import BLOCK, INCONCLUSIVE, SHIP, case
+from judge_server import JUDGE, JudgeServer, judged
 from model_server import ModelServer, Turn
 
 from seatrial.models import prices
@@ -129,3 +131,12 @@ def test_what_a_dollar_still_pays_for(mark, allowed):
     budget = Budget(1)
     budget.add([Mark(0, "pass", **mark)])
     assert budget.allowed_in_flight() == allowed
+
+
+def test_trials_that_wait_for_the_judge_count_against_the_budget(project):
+    agent = "from seatrial import Reply\nrun = lambda input: Reply(f'good {input}', usage={'cost': 0})"
+    prices = {"gpt-4o-mini": {"input": 100, "output": 0}}
+    project.suite([judged(f"c{n}") for n in range(60)], agent, judge=JUDGE, prices=prices, budget=0.3)
+    with JudgeServer(lambda *_: time.sleep(0.1) or True) as judge:
+        result = project.run(env=judge.env)
+    assert (result.code, len(judge.requests)) == (INCONCLUSIVE, 3), result.err

@@ -16,6 +16,7 @@ from seatrial.runner.session import Stopped
 from seatrial.store import database
 from seatrial.store.runs import RunRecord, Store
 from seatrial.suite.loader import SuiteSource, default_suites
+from seatrial.suite.selection import read_shard
 
 
 class RunOptions(TypedDict, total=False):
@@ -36,6 +37,8 @@ class RunOptions(TypedDict, total=False):
     baseline: str | None
     against: str | None
     stop_early: bool
+    shard: str | None
+    cluster: str | None
 
 
 def run(suite: SuiteSource, **options: Unpack[RunOptions]) -> Run:
@@ -51,7 +54,7 @@ async def arun(suite: SuiteSource, **options: Unpack[RunOptions]) -> Run:
     """`run`, without blocking the event loop. Cancelling it stops the run and keeps its finished trials."""
     import asyncio
 
-    stop, request = threading.Event(), _request([suite], options)
+    stop, request = threading.Event(), request_of([suite], options)
     running = asyncio.get_running_loop().run_in_executor(None, _run_one, request, stop)
     try:
         result = await asyncio.shield(running)
@@ -69,7 +72,7 @@ def run_all(
     """Yields each suite's run as it ends. With no suites, those in `evals/`."""
     with (
         _stopping_on_signals() as stopped,
-        closing(launch(_request(suites, options), stopped, observer)) as results,
+        closing(launch(request_of(suites, options), stopped, observer)) as results,
     ):
         yield from (result for _, result in results)
 
@@ -142,7 +145,7 @@ def history(suite: str | None, limit: int) -> list[RunRecord]:
     return list(Store(create=False).history(suite, limit)) if database.exists() else []
 
 
-def _request(suites: Sequence[SuiteSource], options: RunOptions) -> Request:
+def request_of(suites: Sequence[SuiteSource], options: RunOptions) -> Request:
     for name in options.keys() - RunOptions.__annotations__.keys():
         raise TypeError(f"unknown option `{name}`. {suggestion(name, RunOptions.__annotations__)}")
     resume = options.get("resume")
@@ -161,11 +164,13 @@ def _request(suites: Sequence[SuiteSource], options: RunOptions) -> Request:
             judge_all=options.get("judge_all", False),
             baseline=options.get("baseline"),
             against=options.get("against"),
+            shard=read_shard(options.get("shard")),
         ),
         concurrency=options.get("concurrency"),
         failed=options.get("failed", False),
         resume=runs.LATEST if resume is True else resume or None,
         stop_early=options.get("stop_early", False),
+        cluster=options.get("cluster"),
     )
 
 

@@ -54,14 +54,7 @@ class Regression:
         if regressed := [now for state, now in states if state is State.REGRESSED]:
             yield f"{regressed[0].case.id} regressed: {self._counts(regressed[0])}", regressed[0].case.id
         if self._is_beyond_chance(p):
-            now, before = (
-                sum(t.passed / t.planned for t in side) / len(side) for side in zip(*self._pairs, strict=True)
-            )
-            worst, _ = min(
-                self._suspects, key=lambda pair: pair[1].failed / pair[1].planned - pair[0].failed / pair[0].planned
-            )
-            rates = f"{percent(before)} in the baseline, {percent(now)} now"
-            yield f"the suite regressed: its pass rate was {rates} ({p_value(p)})", worst.case.id
+            yield self._fall_of_suite(p)
         for tally in self._counted:
             if tally.failed and not tally.before:
                 failed = f"{tally.failed} of {count(tally.planned, 'trial')}"
@@ -94,6 +87,15 @@ class Regression:
                 if now.passed < now.planned:
                     yield f"no trial of the baseline passed, so it is no excuse for {now.case.id}", now.case.id
 
+    def _fall_of_suite(self, p: float) -> _Complaint:
+        worst, _ = max(self._suspects, key=lambda pair: _share_failed(pair[0]) - _share_failed(pair[1]))
+        name, counts = worst.case.id, self._counts(worst)
+        if len(self._suspects) == 1:
+            return f"{name} regressed: {counts}", name
+        now, before = (1 - sum(map(_share_failed, side)) / len(side) for side in zip(*self._pairs, strict=True))
+        rates = f"{percent(before)} passed in the baseline, {percent(now)} now ({p_value(p)})"
+        return f"the suite regressed: {rates}. The worst is {name}: {counts}", name
+
     def _is_beyond_chance(self, p: float) -> bool:
         return p <= self._level * (1 + 1e-12)  # A p of exactly 1/40 may have been rounded up.
 
@@ -106,6 +108,10 @@ class Regression:
         return (
             f"{tally.case.id} {'was edited' if tally.case.id in self._baseline.edited else 'is new'}, so it must pass"
         )
+
+
+def _share_failed(tally: Tally) -> float:
+    return tally.failed / tally.planned
 
 
 def p_value(p: float) -> str:

@@ -120,7 +120,7 @@ def _written(name: str, precedent: Precedent) -> _Case:
     marks = sorted(precedent.marks, key=lambda mark: mark.outcome != "pass")
     failures = [{fault.check: fault.outcome for fault in sorted(m.faults, key=_fails)} for m in marks if m.faults]
     measures = {key: [getattr(mark, key) for mark in marks] for key in _MEASURES}
-    measures["seconds"] = [seconds and float(f"{seconds:.3g}") for seconds in measures["seconds"]]
+    measures["seconds"] = [seconds and float(f"{round(seconds, 4):.3g}") for seconds in measures["seconds"]]
     return _Case(
         id=name,
         trials=precedent.trials,

@@ -34,7 +34,7 @@ class Experiment:
         self._may_confirm = first.calls_agent and any(contender.may_confirm for contender in contenders)
         self._confirming = False
         self._news, self._next_look = True, 0.0
-        self._notes: list[str] = []
+        self._is_over_budget = self._stopped_early = False
 
     def conduct(self, stopped: Stopped, observer: Observer | None = None) -> list[Run] | None:
         """The contenders' runs, or None if it was stopped."""
@@ -66,19 +66,14 @@ class Experiment:
             self._look()
             self._news, self._next_look = False, began + (time.monotonic() - began) / _DECIDING
         if self._budget and not self._budget.allowed_in_flight():
-            self._halt(self.sessions, self._budget.note())
+            self._is_over_budget |= _halt(self.sessions)
 
     def _look(self) -> None:
         undecided = [contender for contender in self._contenders if not contender.is_decided()]
         decided = [contender.session for contender in self._contenders if contender not in undecided]
-        note = None if self._confirming else "The run stopped early, since no further trial could change its verdict."
-        self._halt(decided if undecided else self.sessions, note)
+        self._stopped_early |= _halt(decided if undecided else self.sessions) and not self._confirming
         for contender in undecided if self._confirming else ():
             contender.confirm(self._control)
-
-    def _halt(self, sessions: list[Session], note: str | None) -> None:
-        if sum(session.pool.stop_starting() for session in sessions) and note and note not in self._notes:
-            self._notes.append(note)
 
     def _share_places(self) -> None:
         """The side that is furthest behind gets the next free place, so that all meet the same conditions."""
@@ -86,7 +81,10 @@ class Experiment:
         if len(sessions) == 1 and not (self._budget or self._stop_early or self._confirming):
             sessions[0].pool.limit = 0 if sessions[0].is_swamped else None
             return
-        places = min(self._places, self._budget.allowed_in_flight()) if self._budget else self._places
+        places = self._places
+        if self._budget and (allowed := self._budget.allowed_in_flight()):
+            # A trial that waits for the judge has yet to show what it costs.
+            places = min(places, allowed - sum(session.unjudged for session in sessions))
         waiting = {session: 0 if session.is_swamped else session.pool.waiting for session in sessions}
         limits = {session: session.pool.given for session in sessions}
         for _ in range(min(places - sum(limits.values()), sum(waiting.values()))):
@@ -104,4 +102,11 @@ class Experiment:
         for session in self.sessions:
             session.pool.dismiss()
         control = Contender(self._control, None).conclude([]) if self._control else None
-        return [replace(contender.conclude(self._notes), baseline=control) for contender in self._contenders]
+        notes = ["The run stopped early, since no further trial could change its verdict."] * self._stopped_early
+        notes += [self._budget.note()] if self._budget and self._is_over_budget else []
+        return [replace(contender.conclude(notes), baseline=control) for contender in self._contenders]
+
+
+def _halt(sessions: list[Session]) -> bool:
+    """Whether any trial was dropped."""
+    return sum(session.pool.stop_starting() for session in sessions) > 0

@@ -36,6 +36,7 @@ class Request(Struct, frozen=True, kw_only=True):
     failed: bool = False
     resume: str | None = None
     stop_early: bool = False
+    cluster: str | None = None
     vet: Callable[[Suite], Run | None] | None = None
 
 

@@ -179,7 +179,11 @@ class Session:
 
     @property
     def busy(self) -> bool:
-        return self.pool.busy or bool(self._desk and self._desk.waiting)
+        return self.pool.busy or bool(self.unjudged)
+
+    @property
+    def unjudged(self) -> int:
+        return self._desk.waiting if self._desk else 0
 
     @property
     def is_swamped(self) -> bool:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import shlex
 import sys
 from pathlib import Path
@@ -15,13 +14,11 @@ from seatrial.starters import origin
 from seatrial.starters.init import start_project
 from seatrial.starters.survey import Survey
 from seatrial.starters.writing import filled, write_new
-from seatrial.suite import providers
+from seatrial.suite import providers, variables
 from seatrial.suite.documents import Document
 from seatrial.suite.loader import default_suites, load
 from seatrial.suite.model import Suite
 from seatrial.suite.models import resolve
-
-_VARIABLE = re.compile(r"(?<!\$)\$\{([A-Za-z_]\w*)\}")
 
 _GITHUB = Path(".github", "workflows", "seatrial.yml")
 _GITLAB = Path(".gitlab-ci.yml")
@@ -101,7 +98,7 @@ def _agent_keys(suite: Suite, survey: Survey) -> list[str]:
 def _other_secrets(suites: list[Suite], written: list[dict[str, object]]) -> list[str]:
     judges = [judge for suite in suites for judge in model_access.judges_of(suite.cases)]
     filled_in = [judges, *([suite.get(key) for key in ("agent", "env", "notify")] for suite in written)]
-    return [*(name for judge in judges for name in _key_of(judge)), *_VARIABLE.findall(str(filled_in))]
+    return [*(name for judge in judges for name in _key_of(judge)), *variables.named(filled_in)]
 
 
 def _key_of(model: dict[str, object]) -> list[str]:

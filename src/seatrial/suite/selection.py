@@ -1,5 +1,6 @@
 """Picks cases by id, tag and bucket."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 
@@ -18,6 +19,15 @@ def select(cases: list[Case], options: Options) -> list[Case]:
     if options.buckets:
         cases = [case for case in cases if case.bucket in options.buckets]
     return cases
+
+
+def read_shard(typed: str | None) -> tuple[int, int] | None:
+    if typed is None:
+        return None
+    found = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", typed.strip())
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise Refusal(f"--shard: found `{typed}`, expected I/N with I from 1 to N, such as 1/4")
+    return int(found[1]), int(found[2])
 
 
 def refuse_idle_filters(suites: Sequence[Suite], options: Options) -> None:

@@ -25,6 +25,10 @@ def fill(value: Any, source: Source, env: Mapping[str, str], required: bool = Tr
     return map_text(value, lambda text: _VARIABLE.sub(lookup, text))
 
 
+def named(value: Any) -> list[str]:
+    return [name for escaped, name in _VARIABLE.findall(str(value)) if not escaped]
+
+
 def mentioned(value: Any, env: Mapping[str, str]) -> dict[str, str]:
     """The variables that the value names, of those that are set."""
     return {name: env[name] for _, name in _VARIABLE.findall(str(value)) if name in env}

@@ -25,10 +25,13 @@ from seatrial.cli.reporting import Reports, with_reports
 @click.option("--baseline", metavar="RUN", help="Compare with this stored run, in place of the suite's baseline.")
 @click.option("--against", metavar="REF", help="Compare with the agent at this git revision, run side by side.")
 @click.option("--stop-early", is_flag=True, help="End the run once its verdict cannot change.")
+@click.option("--plan", is_flag=True, help="Call no agent: say what the run would cost, and what its rule can detect.")
+@click.option("--shard", metavar="I/N", help="Run one of N parts of the cases, for `merge`.")
+@click.option("--cluster", metavar="ADDRESS", help="Run the trials on this Dask scheduler's workers.")
 @options.no_judge
 @options.judge_all
 @with_reports
-def run(suites: tuple[str, ...], reports: Reports, resume: str | None, **choices: Any) -> int:
+def run(suites: tuple[str, ...], reports: Reports, resume: str | None, plan: bool, **choices: Any) -> int:
     """Run suites (evals/*.yaml), and say whether the agent may ship."""
     from seatrial import api
     from seatrial.cli.progress import Progress
@@ -36,6 +39,10 @@ def run(suites: tuple[str, ...], reports: Reports, resume: str | None, **choices
     if resume and Path(resume).suffix:  # In `--resume evals/a.yaml`, what follows is a suite.
         suites, resume = (resume, *suites), "latest"
     reports.prepare(*suites)
+    if plan:
+        from seatrial.cli.planning import show_plan
+
+        return show_plan(api.request_of(suites, {"resume": resume, **choices}), reports)  # type: ignore[typeddict-item]
     runs = []
     with (
         closing(Progress()) as progress,
