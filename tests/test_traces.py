@@ -284,7 +284,6 @@ LOGS = {
     "a wrapped message a line": jsonl(*({"at": 1, "message": message} for message in CHAT)),
     "windows": b"\xef\xbb\xbf\r\n" + jsonl(*CHAT).replace(b"\n", b"\r\n \r\n"),
     "windows, indented": b"\xef\xbb\xbf\r\n" + json.dumps(CHAT, indent=1).replace("\n", "\r\n").encode(),
-    "powershell": jsonl(*CHAT).decode().encode("utf-16"),
     "gzip": gzip.compress(jsonl(CHAT)),
     "not a number": jsonl({"score": float("nan"), "note": "\ud83d", "messages": CHAT}),
     "pair": jsonl({"request": {"model": "m", "messages": CHAT[:3]}, "response": completion(DONE)}),
@@ -328,6 +327,11 @@ def test_a_log_that_would_not_show_calls_does_not_say_there_were_none(project, r
     assert (transcript.output, made(transcript)) == ("Refunded.", None)
 
 
+@pytest.mark.parametrize("said", [[ASK], CHAT[:2], CHAT[:3], [*CHAT[:3], DONE | {"content": None}]])
+def test_a_log_that_stops_before_the_answer_has_no_output(project, said):
+    assert not one(project.write("log.json", said)).output_observed
+
+
 def test_origins_cases_and_turns(project):
     again = [{"role": "user", "content": "Thanks"}, {"role": "assistant", "content": "Welcome."}]
     lines = [{"conversation_id": name, "case_id": name} | message for message in CHAT for name in "ab"]
@@ -355,6 +359,7 @@ def test_origins_cases_and_turns(project):
         (jsonl(CHAT) + b'["caf\xe9"]', "log:2: it is not UTF-8"),
         (jsonl(CHAT) + b"[" * 101 + b"]" * 101, "log:2: it is nested more than 100"),
         (b"[" * 100_000, "log:1: it is nested more than 100"),
+        (jsonl(CHAT).decode().encode("utf-16"), "log:1: it is not UTF-8"),
         (b" \n", "log is empty"),
         (b"[]", "log holds no messages"),
         (jsonl(otlp(span(1, 0, 1, 2, {"http.route": "/health"}))), "log holds no messages, and no span"),
@@ -388,6 +393,22 @@ def test_a_call_counts_once_and_usage_too_in_any_order():
             "Refunded.",
             "paid",
         )
+
+
+def test_a_batch_in_several_messages_with_other_ids_in_the_history():
+    def batch(prefix):
+        return [{"role": "assistant", "parts": [asks("refund", f"{prefix}{n}", order=n)]} for n in (7, 8)]
+
+    results = [
+        {"role": "tool", "parts": [{"type": "tool_call_response", "id": f"c{n}", "response": n}]} for n in (7, 8)
+    ]
+    transcript = traced(
+        span(1, 0, 1, 2, chat() | {"gen_ai.output.messages": batch("c")}),
+        span(2, 0, 3, 4, {"openinference.span.kind": "TOOL"}, name="handoff to billing"),
+        span(3, 0, 5, 6, chat(says("Refunded."), asked=[ASK, *batch("fc_"), *results])),
+    )
+    assert [(call.args["order"], call.step, call.result) for call in transcript.calls] == [(7, 1, 7), (8, 1, 8)]
+    assert tokens(transcript) == (20, 2)
 
 
 def test_a_call_that_was_made_twice_counts_twice():

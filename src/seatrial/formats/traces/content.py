@@ -178,7 +178,8 @@ def _read_parts(role: Any, parts: list[Json], into: Conversation) -> None:
     if role not in ("assistant", "tool", *chat.ROLES):
         raise UnknownShape(f"a message has the role {role!r}")
     if role == "assistant":
-        into.say("")
+        # Some instrumentors give each item of one answer a message, so a turn goes on until something else is heard.
+        into.add("\n\n" if into.speaking and into.messages[-1].text else "")
     heard: list[str] = []
     for part in parts:
         kind, call_id = part.get("type"), part.get("id") or part.get("toolCallId")

@@ -4,7 +4,7 @@ import gzip
 import json
 import re
 import zlib
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from io import BufferedIOBase, BufferedReader, FileIO
 from pathlib import Path
@@ -28,9 +28,7 @@ def documents(path: Path) -> Iterator[tuple[int, Any]]:
         with BufferedReader(FileIO(path), 1 << 20) as raw:
             file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(otlp.GZIP) else raw
             head = file.peek(4096)[:4096]
-            if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-                yield from _whole(path, file.read(), 1, "utf-16")
-            elif head.startswith((b"\n", b"\0")) and _BINARY.search(head):
+            if head.startswith((b"\n", b"\0")) and _BINARY.search(head):
                 for data in _frames(file) if head.startswith(b"\0") else [file.read()]:
                     yield 1, otlp.from_protobuf(data, logs="logs" in path.name.lower())
             elif head.removeprefix(BOM_UTF8).lstrip().startswith((b"data:", b"event:")):
@@ -74,7 +72,7 @@ def _decoded(path: Path, data: bytes, line: int) -> Any:
     return value
 
 
-def _whole(path: Path, data: bytes, first: int, encoding: str = "utf-8") -> Iterator[tuple[int, Any]]:
+def _whole(path: Path, data: bytes, first: int) -> Iterator[tuple[int, Any]]:
     """Python's own reader also takes values end to end, NaN and half a surrogate pair, all of which loggers write."""
     try:
         value = _decoded(path, data, first)
@@ -84,7 +82,7 @@ def _whole(path: Path, data: bytes, first: int, encoding: str = "utf-8") -> Iter
         yield first, value
         return
     try:
-        text = data.decode(encoding)
+        text = data.decode()
     except UnicodeDecodeError as error:
         raise Refusal(f"{path}:{first + data.count(10, 0, error.start)}: it is not UTF-8. Save it as that") from None
     line, position, start = first, 0, 0

@@ -135,9 +135,9 @@ def _of_messages(items: list[Any], *, is_request: bool) -> Transcript:
     observed = conversation.step > 0 and not lone and not conversation.loose
     output = conversation.output if conversation.structured is None else conversation.structured
     turns = _turns(said, calls) if len(questions) > 1 else []
-    # It stops at a tool's result, before the answer. Only a whole dialogue may end so, as in a transfer.
+    # It has no words, or stops at a tool's result, before the answer. Only a dialogue may end so, as in a transfer.
     cut = conversation.structured is None and any(call.step == call.returned_at == conversation.step for call in calls)
-    answered = conversation.step > 0 and not (cut and (is_request or len(turns) < 2))
+    answered = conversation.step > 0 and not ((cut or output == "") and (is_request or len(turns) < 2))
     return Transcript(
         input=turns[0].input if turns else questions[-1] if questions else None,
         output=output if answered else None,

@@ -109,6 +109,8 @@ def first(span: Span, names: tuple[str, ...]) -> Any:
 def kind_of(span: Span) -> Kind:
     if span.attributes.get("gen_ai.tool.name") in ("(merged)", "(merged tools)"):
         return "other"  # ADK's summary of a batch, whose calls have spans of their own.
+    if span.name.startswith("handoff to "):
+        return "other"  # OpenInference calls it a tool, but the call is the model's `transfer_to_`.
     for value in values(span, KIND):
         if kind := _KINDS.get(str(value).lower().rpartition(".")[2]):
             return kind

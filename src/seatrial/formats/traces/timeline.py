@@ -118,8 +118,9 @@ class Timeline:
                 self._heard.add((said.role, said.text))
                 self.messages.append(said)
         recent, claimed, missed = _since_question(history)[1], set[int](), []
+        ids = {call.id for call in history.calls}
         for call in reversed(history.calls):
-            same = (each for each in reversed(self._by_name[call.name]) if _is_same(each.call, call))
+            same = (each for each in reversed(self._by_name[call.name]) if _is_same(each.call, call, ids))
             if entry := next((each for each in same if id(each) not in claimed), None):
                 claimed.add(id(entry))
                 self._complete(entry, call)
@@ -189,8 +190,9 @@ class Timeline:
         return len(self._starts)
 
 
-def _is_same(known: Call, told: Call) -> bool:
-    if known.id and told.id:
+def _is_same(known: Call, told: Call, ids_told: set[str | None]) -> bool:
+    """A history may give its calls other ids than they had, such as those of the Responses API's items."""
+    if known.id and told.id and known.id in ids_told:
         return known.id == told.id
     return known.args == told.args or not (known.args_observed and told.args_observed)
 
