@@ -53,6 +53,12 @@ def test_a_failure_that_the_rule_tolerates_does_not_fail_pytest(project):
     assert "SHIP: the rule holds" in result.out
 
 
+def test_a_stub_verdict_says_that_it_is_one(project):
+    project.suite([case("a", stub=[{"say": "ok"}])], agent={"model": "openai:gpt-test"})
+    result = run(project, "suite.json", "--seatrial-stub")
+    assert result.code == 0 and "SHIP: 1 of 1 case passed (stub: no live model was asked)" in result.out
+
+
 def test_the_trials_of_different_cases_run_together(project):
     meeting = """
         import glob, time

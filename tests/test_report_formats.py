@@ -182,6 +182,27 @@ def test_a_suite_that_was_not_run_says_so(here):
     assert results(here) == {"verdict": "skipped", "ok": "skipped"}
 
 
+def test_the_page_has_each_turn_and_the_judges_reasons(here):
+    here.suite([{"id": "talk", "turns": [{"input": "hello"}, {"input": "ok, bye"}], "expect": {"contains": "ok"}}])
+    run = seatrial.run("suite.json")
+    [found] = run.cases
+    judged = replace(found.trials[0], checks=(seatrial.CheckResult("criteria", "pass", "Is polite: it says bye"),))
+    shown = html.fromstring(b"".join(page.report([replace(run, cases=[replace(found, trials=[judged])])])))
+    assert shown.xpath("//h3[.='The judge']/following::p[1]/text()") == ["Is polite: it says bye"]
+    assert shown.xpath("//ol/li/p/text()") == ["hello", "hello", "ok, bye", "ok, bye"]
+
+
+def test_a_regression_is_shown_beside_its_baseline(project):
+    project.suite([case("ok"), case("steady", "ok"), case(HOSTILE, "ok!")], trials=3, ship_if=["no_regression"])
+    assert project.seatrial("baseline", "suite.json").code == 0
+    project.write("agent.py", "def run(input):\n    return 'no' if '!' in input else input")
+    assert project.seatrial("run", "suite.json", *ALL).code == BLOCK
+    for name, text in texts(project).items():
+        assert "1 worse · 0 better · 2 the same" in text and "Changed since: agent.py" in text, name
+        assert re.search(f"worse +{re.escape(LITERAL)}.*5/5 → 0/3", text, re.DOTALL), name
+    assert not any(COMMAND.search(path.read_text()) for path in project.root.glob("r.*"))
+
+
 def test_a_run_with_no_verdict_leaves_no_earlier_report(project):
     project.suite([case("ok")])
     assert project.seatrial("run", "suite.json", *ALL).code == SHIP

@@ -111,7 +111,7 @@ class Verdict(_Test):
     def runtest(self) -> None:
         run = self.suite.run
         mended = [case for case in run.cases if case.known_failure is not None and case.passed == case.planned > 0]
-        told = [f"{run.suite} · run {run.id} · {digest.verdict_line(run)}", *(f"  {n}" for n in digest.notices(run))]
+        told = [f"{run.title} · run {run.id} · {digest.verdict_line(run)}", *(f"  {n}" for n in digest.notices(run))]
         told += [f"  {case.id} {digest.ruling(run, case).text}" for case in mended]
         self.user_properties.append(("seatrial", "\n".join(map(in_log, told))))
         if run.verdict != "ship":

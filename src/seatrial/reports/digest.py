@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from seatrial.reports.lines import unstyled
-from seatrial.reports.summary import _caveats, _fault, _heading, _rates, _telling
+from seatrial.reports.lines import Line, unstyled
+from seatrial.reports.summary import _caveats, _compared, _fault, _heading, _rates, _telling, reason
 from seatrial.results import CaseResult, Figures, Run
 from seatrial.values import count
 
@@ -65,6 +65,8 @@ def notices(run: Run) -> Iterator[str]:
     """All that makes a verdict less than it looks, with the reason."""
     if run.skipped:
         yield f"Not run this time: {run.skipped.rstrip('.')}. These are the results of run {run.id}."
+    if run.is_baseline:
+        yield "Baseline: this run is only there to be compared with, so its verdict decides nothing."
     if run.mode == "stub":
         yield "Stub run: no live model was asked, so this says nothing of the model's behaviour."
     if run.filtered:
@@ -81,7 +83,7 @@ def caveats(run: Run) -> str:
 
 
 def verdict_line(run: Run) -> str:
-    return f"{run.verdict.upper()}: {run.reason}{caveats(run)}"
+    return f"{run.verdict.upper()}: {reason(run)}{caveats(run)}"
 
 
 def facts(run: Run) -> list[str]:
@@ -90,6 +92,11 @@ def facts(run: Run) -> list[str]:
 
 def rates(run: Run) -> list[str]:
     return list(_rates(run.decision.overall)) if run.metrics else []
+
+
+def comparison(run: Run) -> list[Line]:
+    """With the baseline, and the failures of one that ran beside it. Empty if there is none."""
+    return list(_compared(run))
 
 
 def groups(run: Run) -> list[tuple[str, Figures]]:

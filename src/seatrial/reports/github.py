@@ -43,7 +43,7 @@ def annotations(runs: Sequence[Run], workspace: Path) -> Iterator[str]:
         said = [*digest.notices(run), *_skips(run)]
         if run.verdict != "ship" or said:
             level = "notice" if run.verdict == "ship" else "error"
-            yield command(level, f"{run.suite}: {run.verdict.upper()}", [digest.verdict_line(run), *said], suite)
+            yield command(level, f"{run.title}: {run.verdict.upper()}", [digest.verdict_line(run), *said], suite)
     for run, suite in ordered:
         level = "warning" if run.verdict == "ship" else "error"
         cases = [] if run.skipped else digest.troubled(run)[: max(left[level], 0)]
@@ -51,7 +51,7 @@ def annotations(runs: Sequence[Run], workspace: Path) -> Iterator[str]:
         for case in cases:
             message = [digest.ruling(run, case).text, *digest.causes(case)[1:]]
             message += [f"why it matters: {case.why}"] if case.why else []
-            yield command(level, f"{run.suite}: {case.id}", message, *places.get(case.id, (suite, None)))
+            yield command(level, f"{run.title}: {case.id}", message, *places.get(case.id, (suite, None)))
 
 
 def _skips(run: Run) -> list[str]:

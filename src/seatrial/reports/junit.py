@@ -38,7 +38,7 @@ def _lines(runs: Sequence[Run]) -> Iterator[str]:
     yield f"<testsuites{_attributes(name='seatrial', **totals)}>"
     for run, tests in zip(runs, suites, strict=True):
         started = datetime.fromtimestamp(run.started, UTC).isoformat(timespec="seconds")
-        yield f"<testsuite{_attributes(name=run.suite, timestamp=started, **_totals(tests, run.seconds or 0))}>"
+        yield f"<testsuite{_attributes(name=run.title, timestamp=started, **_totals(tests, run.seconds or 0))}>"
         yield "<properties>"
         about = [("run", run.id), ("verdict", run.verdict), ("mode", run.mode)]
         for name, value in (*about, *(("notice", notice) for notice in digest.notices(run))):
@@ -52,19 +52,19 @@ def _lines(runs: Sequence[Run]) -> Iterator[str]:
 def _verdict(run: Run) -> _Test:
     tag = _VERDICT_TAGS[run.verdict] or ("skipped" if run.skipped else None)
     message = f"not run: {run.skipped}" if tag == "skipped" else digest.verdict_line(run)
-    return _Test(f"{run.suite}.rule", f"verdict{digest.caveats(run)}", 0, tag, message, [*map(unstyled, summary(run))])
+    return _Test(f"{run.title}.rule", f"verdict{digest.caveats(run)}", 0, tag, message, [*map(unstyled, summary(run))])
 
 
 def _case(run: Run, case: CaseResult) -> _Test:
     if run.skipped:
-        return _Test(run.suite, case.id, 0, "skipped", f"not run: {run.skipped}", [])
+        return _Test(run.title, case.id, 0, "skipped", f"not run: {run.skipped}", [])
     kind, text = digest.ruling(run, case)
     details = [text] * (kind == "pass" and case.known_failure is not None)
     if kind not in ("pass", "skipped"):
         details += [*digest.causes(case), f"why it matters: {case.why}" if case.why else ""]
     details.append(digest.ungraded(case))
     seconds = sum(mark.seconds or 0 for mark in case.marks)
-    return _Test(run.suite, case.id, seconds, _CASE_TAGS.get(kind, "skipped"), text, [*filter(None, details)])
+    return _Test(run.title, case.id, seconds, _CASE_TAGS.get(kind, "skipped"), text, [*filter(None, details)])
 
 
 def _totals(tests: Iterable[_Test], seconds: float) -> dict[str, str]:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from seatrial.reports import digest
-from seatrial.reports.escapes import in_markdown
-from seatrial.reports.summary import next_step
+from seatrial.reports.escapes import in_markdown, in_markup
+from seatrial.reports.lines import Line, printable, unstyled
+from seatrial.reports.summary import next_step, reason
 from seatrial.results import CaseResult, ClauseResult, Figures, Run, worst
 from seatrial.values import clip, count, percent
 
@@ -41,18 +42,20 @@ def _blocks(run: Run, room: int) -> Iterator[str]:
         rest = [f"\n… and {count(len(items) - len(rows), f'more {noun}')}. `--json` has them all."]
         return "\n".join([head, *rows, *rest * (len(rows) < len(items))]).strip() if items else ""
 
-    yield f"## {_SIGNS[run.verdict]} {run.verdict.upper()} · {_text(run.suite)}"
-    yield _text(run.reason + digest.caveats(run), 1000)
+    yield f"## {_SIGNS[run.verdict]} {run.verdict.upper()} · {_text(run.title)}"
+    yield _text(reason(run) + digest.caveats(run), 1000)
     yield listed("", list(digest.notices(run)), lambda notice: f"> - {_text(notice, 1000)}", "notice")
     yield _text(" · ".join(digest.rates(run)))
     title = "Failures that the rule tolerates" if run.verdict == "ship" else "Cases that did not pass"
     yield listed(_table(title, "Case", "Passed", "Cause"), digest.troubled(run), _troubled, "case")
+    if compared := listed("", digest.comparison(run), _preformatted, "line"):
+        yield f"### Comparison\n\n<pre>\n{compared}\n</pre>"
     yield listed(_table("The rule", "Clause", "Result", "Detail"), run.clauses, _clause, "clause")
     aside: dict[str, list[str]] = {}
     for case in run.cases:
-        for reason in (digest.ruling(run, case).text if digest.is_set_aside(case) else "", digest.ungraded(case)):
-            if reason:
-                aside.setdefault(reason, []).append(case.id)
+        for why in (digest.ruling(run, case).text if digest.is_set_aside(case) else "", digest.ungraded(case)):
+            if why:
+                aside.setdefault(why, []).append(case.id)
     yield listed(_table("Set aside", "Cases", "Reason"), list(aside.items()), _set_aside, "reason")
     yield listed(_table("Groups", "Group", "Cases passed", "Pass rate"), digest.groups(run), _group, "group")
     if step := next_step(run):
@@ -69,14 +72,18 @@ def _troubled(case: CaseResult) -> str:
     )
 
 
+def _preformatted(spans: Line) -> str:
+    return in_markup(printable(clip(unstyled(spans), 1000)))
+
+
 def _clause(clause: ClauseResult) -> str:
     return _row(_text(clause.text), _HOLDS[clause.holds] if clause.applies else "does not apply", _text(clause.detail))
 
 
 def _set_aside(entry: tuple[str, list[str]]) -> str:
-    reason, ids = entry
+    why, ids = entry
     rest = f" and {len(ids) - _MOST_ROWS:,} more" * (len(ids) > _MOST_ROWS)
-    return _row(", ".join(_code(clip(name, 80)) for name in ids[:_MOST_ROWS]) + rest, _text(reason))
+    return _row(", ".join(_code(clip(name, 80)) for name in ids[:_MOST_ROWS]) + rest, _text(why))
 
 
 def _group(entry: tuple[str, Figures]) -> str:

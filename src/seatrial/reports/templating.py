@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from seatrial.reports import digest, lines, trials
 from seatrial.reports.escapes import in_markup
-from seatrial.reports.summary import next_step
+from seatrial.reports.summary import next_step, reason
 from seatrial.results import JUDGED, CaseResult, TrialResult
 from seatrial.transcript import Call
 from seatrial.values import clip, count, encode, percent
@@ -51,7 +51,13 @@ def environment() -> Environment:
     made.tests["pass_power"] = lambda metric: metric.startswith("pass^")
     made.tests["set_aside"] = digest.is_set_aside
     made.globals.update(
-        digest=digest, trials=trials, distinct_trials=_distinct, next_step=next_step, JUDGED=JUDGED, SIGNS=lines.SIGNS
+        digest=digest,
+        trials=trials,
+        distinct_trials=_distinct,
+        next_step=next_step,
+        reason=reason,
+        JUDGED=JUDGED,
+        SIGNS=lines.SIGNS,
     )
     return made
 
