@@ -55,7 +55,7 @@ class Result:
 class Project:
     def __init__(self, root):
         self.root = root
-        outside = ("SEATRIAL_STORE", "GITHUB_ACTIONS", "CI", "NO_COLOR")
+        outside = ("SEATRIAL_STORE", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "CI", "NO_COLOR")
         self.env = {name: value for name, value in os.environ.items() if name not in outside}
 
     def write(self, name, content):

@@ -69,6 +69,7 @@ class Mark(Struct, frozen=True, omit_defaults=True, gc=False):
     user_usage: Usage = NO_USAGE
     judge_usage: Usage = NO_USAGE
     score: str | None = None  # A fraction as text, which keeps it exact.
+    rerun: bool = False  # A cluster's worker died with it, so its side effects may have happened twice.
 
 
 def mark_of(index: int, checks: Sequence[CheckResult], transcript: Transcript) -> Mark:
@@ -267,6 +268,11 @@ class Options(Struct, frozen=True, omit_defaults=True):
     for_baseline: bool = False
     shard: tuple[int, int] | None = None
 
+    @property
+    def own_cases(self) -> slice:
+        """Every shard stores all the cases, and runs its own part of them."""
+        return slice(self.shard[0] - 1, None, self.shard[1]) if self.shard else slice(None)
+
 
 class RunInfo(Struct, frozen=True, kw_only=True):
     """What is known of a run before its first trial. `started` is a Unix time.
@@ -292,6 +298,7 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     # Too little of each secret's hash to learn it by, but enough to notice that it has changed.
     secret_hints: dict[str, str] = field(default_factory=dict)
     graded_from: str | None = None
+    merged_from: tuple[str, ...] = ()
     post_hoc: bool = False
 
     @property

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from seatrial.results import Mark, Run, RunInfo
+from seatrial.runner.backlog import TICK
 from seatrial.runner.budget import Budget
 from seatrial.runner.contender import Contender
-from seatrial.runner.pool import TICK
 from seatrial.runner.session import Session, Stopped
 
 # Told the run, how many trials it plans, and the marks that are new since the last time.
@@ -29,7 +29,8 @@ class Experiment:
         self._contenders, self._control, self._stop_early = contenders, control, stop_early
         self.sessions = [*([control] if control else []), *(contender.session for contender in contenders)]
         first = self.sessions[0]
-        self._budget = Budget(first.suite.budget) if first.suite.budget is not None and first.spends else None
+        dollars, (_, shards) = first.suite.budget, first.options.shard or (1, 1)
+        self._budget = Budget(dollars / shards) if dollars is not None and first.spends else None
         self._places = min(session.plan.setup.places for session in self.sessions)
         self._may_confirm = first.calls_agent and any(contender.may_confirm for contender in contenders)
         self._confirming = False

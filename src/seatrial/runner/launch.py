@@ -61,7 +61,7 @@ def launch(
         ]
         store, started = Store(create=True), time.time()
         for lineup, _ in lineups:
-            lineup.check(started, stopped)
+            lineup.check(started, stopped, request.cluster)
         if stopped():
             raise Interrupted([])
         for lineup, _ in lineups:
@@ -85,6 +85,8 @@ def choose(request: Request) -> list[_Choice]:
         raise Refusal("--judge-all asks for the judge, which --no-judge and --stub skip. Give one of them")
     if options.baseline and (options.against or options.stub):
         raise Refusal(f"--baseline cannot go with {'--stub' if options.stub else '--against'}. Give one of them")
+    if request.cluster and (options.against or options.record):
+        raise Refusal(f"--cluster cannot go with {'--record' if options.record else '--against'}. Give one of them")
     choices = _to_resume(request, request.resume) if request.resume else _to_start(request)
     if selected := [choice for choice in choices if select(choice[0].cases, choice[1])]:
         return selected

@@ -59,18 +59,20 @@ class Lineup:
         """One is enough to resume them all."""
         return self._sessions[-1].id
 
-    def check(self, started: float, stopped: Stopped) -> None:
+    def check(self, started: float, stopped: Stopped, cluster: str | None) -> None:
         for session in self._sessions:
             session.check(started, stopped)
         if stopped():
             return
         for session in self._candidates:
-            hashes = replace(session.info.hashes, baseline=self._baseline and _hash(self._baseline))
+            hashes = replace(session.info.hashes, baseline=baseline_hash(self._baseline) if self._baseline else None)
             session.info = replace(session.info, hashes=hashes, beside=self._control and self._control.id)
         for session in self._sessions:
             if session.resumed:
                 identity.refuse_changes(session.resumed.info, session.info)
                 session.info = session.resumed.info
+            if cluster:
+                session.move_to_cluster(cluster)
 
     def begin(self, store: Store) -> None:
         for session in self._sessions:
@@ -100,13 +102,13 @@ def fixed_baseline(suite: Suite, options: Options) -> Baseline | None:
     return baselines.stored(store, info)
 
 
+def baseline_hash(baseline: Baseline) -> str:
+    return digest({name: (case.fingerprint, case.trials, case.marks) for name, case in baseline.cases.items()})
+
+
 def _live(control: Session) -> Baseline:
     from seatrial.runner import baselines
 
     tree = control.suite.old_tree
     name = f"commit {tree.commit[:7]}" if tree else f"variant {control.info.variant}"
     return baselines.of_run(name, control.store, control.info, control.stored_cases, control.marks, live=True)
-
-
-def _hash(baseline: Baseline) -> str:
-    return digest({name: (case.fingerprint, case.trials, case.marks) for name, case in baseline.cases.items()})

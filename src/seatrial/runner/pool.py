@@ -5,9 +5,7 @@ import os
 import select
 import socket
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain, islice
+from collections.abc import Callable, Iterator, Mapping
 from math import ceil
 from pathlib import Path
 
@@ -15,13 +13,13 @@ from msgspec.structs import replace
 
 from seatrial.host import processes
 from seatrial.host.secrets import Secrets
+from seatrial.runner.backlog import TICK, Backlog
 from seatrial.runner.link import MAX_QUEUED, Link
 from seatrial.runner.losses import unstarted
-from seatrial.runner.protocol import Job, Ready, Refused, Setup
+from seatrial.runner.protocol import Ready, Refused, Setup
 from seatrial.store.runs import TrialRecord
 from seatrial.world.workdir import remove_tree
 
-TICK = 0.02
 _BATCH_SECONDS = 0.01
 _USUAL_START = 0.05
 _EXIT_SECONDS = 2.0
@@ -61,25 +59,21 @@ class Spare:
             self._link = None
 
 
-class Pool:
+class Pool(Backlog):
     """Its first worker starts at once, so that the agent is imported while the caller does other work."""
 
     def __init__(
         self, setup: Setup, env: Mapping[str, str], secrets: Secrets, startup_limit: float, spare: "Spare"
     ) -> None:
-        self._setup, self._env, self._secrets, self._startup_limit = setup, env, secrets, startup_limit
+        super().__init__()
+        self._setup, self._env, self.secrets, self._startup_limit = setup, env, secrets, startup_limit
         self._concurrency = setup.places
-        self._links = [spare.take(env).brief(setup)]
+        self._links = [(spare.take(env)).brief(setup)]
         self._starting = set(self._links)
         self._startup = 0.0
         self._refused: Refused | None = None
         self._failed_starts = 0
-        self._jobs: Iterator[Job] = iter(())
-        self._returned: deque[Job] = deque()
-        self.waiting = 0
         self._next_watch = 0.0
-        self.notes: list[str] = []
-        self.limit: int | None = None  # Trials in flight, where the caller wants a say from one moment to the next.
 
     def wait_until_ready(self, stopped: Callable[[], bool]) -> Ready | None:
         first = self._links[0]
@@ -89,21 +83,11 @@ class Pool:
             raise CannotStart(self._refused)
         return first.ready
 
-    def add(self, jobs: Iterable[Job], count: int) -> None:
-        """There are at most `count` of them. They are drawn only as workers can take them."""
-        self._jobs, self.waiting = chain(self._jobs, jobs), self.waiting + count
-
     @property
     def given(self) -> int:
-        """Jobs that workers have, started or not."""
         return sum(len(link.jobs) for link in self._links)
 
-    @property
-    def busy(self) -> bool:
-        return bool(self.waiting or self.given)
-
     def step(self, seconds: float = TICK) -> list[TrialRecord]:
-        """The trials that have just finished, after waiting up to this long for one."""
         if not self._links and self._refused and self._failed_starts >= 3:
             return [unstarted(job, self._refused.problem) for job in self._take(MAX_QUEUED) if job.task != "tear down"]
         self._dispatch()
@@ -113,7 +97,6 @@ class Pool:
         return self._poll(seconds)
 
     def interrupt(self) -> Iterator[list[TrialRecord]]:
-        """Ends the trials in flight and runs their teardowns. Yields those that had finished in time."""
         for link in [link for link in self._links if link.jobs]:
             link.abandon()
             link.close()
@@ -123,15 +106,7 @@ class Pool:
         while self.busy:
             yield self.step()
 
-    def stop_starting(self) -> bool:
-        """Drops the trials that wait, and says whether there were any."""
-        self._returned = deque(job for job in self._returned if job.task == "tear down")
-        dropped = self.waiting > len(self._returned)
-        self._jobs, self.waiting, self.limit = iter(()), len(self._returned), None
-        return dropped
-
     def dismiss(self) -> None:
-        """Lets the idle workers exit by themselves, so that their files are flushed and their exit hooks run."""
         for link in self._links:
             with contextlib.suppress(OSError):
                 link.socket.shutdown(socket.SHUT_WR)
@@ -148,12 +123,6 @@ class Pool:
             link.close()
         self._links.clear()
         remove_tree(Path(self._setup.scratch))
-
-    def _take(self, most: int) -> list[Job]:
-        jobs = [self._returned.popleft() for _ in range(min(most, len(self._returned)))]
-        jobs += islice(self._jobs, most - len(jobs))
-        self.waiting = self.waiting - most if len(jobs) == most else 0
-        return jobs
 
     def _in_flight(self) -> int:
         return sum(len(link.jobs) if link.shared else bool(link.jobs) for link in self._links)
@@ -218,7 +187,7 @@ class Pool:
             if link in self._starting and link.ready:
                 self._starting.remove(link)
                 self._startup = min(self._startup or now, now - link.spawned)
-                self._secrets.add(link.ready.credentials)
+                self.secrets.add(link.ready.credentials)
             if link.crowded and self._setup.places > 1:
                 self._stop_sharing()
             finished += self._gather(link)
@@ -228,7 +197,7 @@ class Pool:
         self._returned += link.returned
         self._returned.extendleft(link.teardowns)  # The next trial may need the same outside state.
         self.waiting += len(link.returned) + len(link.teardowns)
-        self.notes += [self._secrets.redact(note) for note in link.notes]
+        self.notes += [self.secrets.redact(note) for note in link.notes]
         finished, link.finished, link.returned, link.teardowns, link.notes = link.finished, [], [], [], []
         return finished
 
@@ -247,7 +216,7 @@ class Pool:
         else:  # Even if it said that it was ready: it could otherwise be replaced for ever.
             self._failed_starts += 1
             self._refused = link.refused or _died_starting(link, self._startup_limit if slow_start else None)
-            self._secrets.add(self._refused.credentials)
+            self.secrets.add(self._refused.credentials)
 
     def _stop_sharing(self) -> None:
         self._setup = replace(self._setup, places=1)

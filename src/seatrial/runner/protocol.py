@@ -40,6 +40,7 @@ class Setup(Struct, frozen=True):
     tap: TapSetup | None
     users: dict[str, Model]
     prices: dict[str, dict[str, float]]
+    cwd: str | None = None  # Where that is not the run's own.
 
 
 class Job(Struct, array_like=True, gc=False):

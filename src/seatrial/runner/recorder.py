@@ -28,7 +28,7 @@ class Recorder:
 
     def add(self, trials: list[TrialRecord]) -> list[TrialRecord]:
         """Returns them redacted. Call it every tick, even with nothing, so that what waits is saved."""
-        trials = list(map(self._redacted, trials))
+        trials = [redacted(trial, self._secrets) for trial in trials]
         self._unsaved += trials
         self._bytes += sum(len(trial.transcript) for trial in trials)
         if self._bytes > _MOST_BYTES or time.monotonic() - self._saved_at > _MOST_SECONDS:
@@ -41,14 +41,14 @@ class Recorder:
             self._store.add(self._run, self._unsaved)
             self._unsaved, self._bytes = [], 0
 
-    def _redacted(self, trial: TrialRecord) -> TrialRecord:
-        secrets = self._secrets
-        if secrets.may_be_in(trial.transcript):
-            trial = trial._replace(transcript=encode(secrets.redact_data(decode(trial.transcript, type=Transcript))))
-        if trial.log or any(map(_REASON, trial.checks)):
-            mark, checks, log = secrets.redact_data((trial.mark, trial.checks, trial.log))
-            trial = trial._replace(mark=mark, checks=checks, log=log)
-        return trial
+
+def redacted(trial: TrialRecord, secrets: Secrets) -> TrialRecord:
+    if secrets.may_be_in(trial.transcript):
+        trial = trial._replace(transcript=encode(secrets.redact_data(decode(trial.transcript, type=Transcript))))
+    if trial.log or any(map(_REASON, trial.checks)):
+        mark, checks, log = secrets.redact_data((trial.mark, trial.checks, trial.log))
+        trial = trial._replace(mark=mark, checks=checks, log=log)
+    return trial
 
 
 def redacted_case(case: Case, secrets: Secrets) -> Case:

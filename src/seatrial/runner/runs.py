@@ -48,7 +48,9 @@ def assemble(
             StoredTrials(store, info.id, position, range(case.trials, maxsize), len(further)) if further else (),
         )
 
-    results = [result(position, case, marks[position]) for position, case in enumerate(cases)]
+    results = [
+        result(position, case, marks[position]) for position, case in list(enumerate(cases))[info.options.own_cases]
+    ]
     return Run(**asdict(info), seconds=seconds, decision=decision, cases=results)
 
 

@@ -15,6 +15,7 @@ from seatrial.errors import Refusal
 from seatrial.host import git
 from seatrial.results import JUDGED, CheckResult, Decision, Hashes, Mark, Options, Run, RunInfo, Standing, TrialResult
 from seatrial.runner import identity
+from seatrial.runner.backlog import Backlog
 from seatrial.runner.plan import Plan
 from seatrial.runner.pool import CannotStart, Pool, Spare
 from seatrial.runner.protocol import Job
@@ -55,7 +56,9 @@ class Session:
         self.suite, self.cases, self.options, self.secrets = suite, plan.cases, options, plan.secrets
         self.resumed, self.calls_agent, self._is_baseline = resumed, calls_agent, is_baseline
         self.spends = calls_agent and not options.stub
-        self.pool = Pool(plan.setup, plan.env, self.secrets, max(60, suite.timeout), spare or Spare(None))
+        self._startup_limit = max(60, suite.timeout)
+        self._local = Pool(plan.setup, plan.env, self.secrets, self._startup_limit, spare or Spare(None))
+        self.pool: Backlog = self._local
         self.bodies = [encode(case) for case in self.cases]
         self.marks: list[list[Mark]] = [[] for _ in self.cases]
         self.earlier_marks: list[Mark] = []  # All that a resumed run had stored, its errors too.
@@ -78,15 +81,16 @@ class Session:
     def check(self, started: float, stopped: Stopped) -> None:
         """Refuses a run whose code cannot be imported."""
         suite = self.suite
-        commit, self._digests = git.commit(suite.folder), [sha256(body).hexdigest()[:32] for body in self.bodies]
+        commit, self._digests = git.commit(suite.folder), case_hashes(self.bodies)
         bundle, bundle_hash = identity.of_bundle(suite) if self.calls_agent else ({}, None)
         if self.plan.judges:
             self._open_desk()
         try:
-            ready = self.pool.wait_until_ready(stopped)
+            ready = self._local.wait_until_ready(stopped)
         except CannotStart as failure:
             raise Refusal(self.secrets.redact(self._cannot_import(failure))) from None
-        files = identity.of_code(suite, ready.files if ready else ())
+        self._loaded = ready.files if ready else []
+        files = identity.of_code(suite, self._loaded)
         version = ready.version if ready else None
         self.info = RunInfo(
             id=self.id,
@@ -113,6 +117,13 @@ class Session:
             secret_hints=self.secrets.hints(self.id),
         )
 
+    def move_to_cluster(self, address: str) -> None:
+        """The local worker has shown that the code can be loaded, and which files it takes."""
+        from seatrial.runner.cluster import fleet, parcel
+
+        self.pool = fleet.Fleet(address, parcel.pack(self.suite, self.plan, self._loaded, self._startup_limit))
+        self._local.close()
+
     def begin(self, store: Store) -> None:
         """Stores what was decided, before any trial."""
         self.store, self._recorder = store, Recorder(store, self.id, self.secrets)
@@ -138,15 +149,15 @@ class Session:
 
     def start(self) -> None:
         """Queues the planned trials that remain. Each case gets its first before any gets its second."""
-        cases = self.cases
+        cases, own = self.cases, range(len(self.cases))[self.options.own_cases]
         done = {(position, mark.index) for position, marks in enumerate(self.marks) for mark in marks}
         if self.resumed and self._desk:
             done |= set(self._judge_again(self._desk))
         jobs = (
             self.job(position, index)
             for index in range(max(case.trials for case in cases))
-            for position, case in enumerate(cases)
-            if index < case.trials and case.skip is None and (position, index) not in done
+            for position in own
+            if index < cases[position].trials and cases[position].skip is None and (position, index) not in done
         )
         self.pool.add(jobs, self.planned - sum(index < cases[position].trials for position, index in done))
 
@@ -175,7 +186,7 @@ class Session:
 
     @cached_property
     def planned(self) -> int:
-        return sum(case.trials for case in self.cases if case.skip is None)
+        return sum(case.trials for case in self.cases[self.options.own_cases] if case.skip is None)
 
     @property
     def busy(self) -> bool:
@@ -272,6 +283,10 @@ class Session:
             return f"{place}: cannot {named}: {problem}"
         source, typed = self.suite.references[reference]
         return f"{source.place_of(typed)}: cannot load `{typed}`: {problem}"
+
+
+def case_hashes(bodies: list[bytes]) -> list[str]:
+    return [sha256(body).hexdigest()[:32] for body in bodies]
 
 
 def _is_judge_error(fault: CheckResult) -> bool:

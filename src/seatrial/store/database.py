@@ -37,8 +37,8 @@ def exists() -> bool:
     return _path().exists()
 
 
-def connect(*, create: bool) -> peewee.Database:
-    path = _path()
+def connect(*, create: bool, url: str | None = None) -> peewee.Database:
+    path = _path(url)
     if not path.exists() and not create:
         raise Refusal(f"no run is stored in {os.path.relpath(path)} yet. Start one with `seatrial run`")
     try:
@@ -55,8 +55,8 @@ def connect(*, create: bool) -> peewee.Database:
     return database
 
 
-def _path() -> Path:
-    url = os.environ.get("SEATRIAL_STORE")
+def _path(url: str | None = None) -> Path:
+    url = url or os.environ.get("SEATRIAL_STORE")
     if not url:
         return Path(FOLDER, "store.db").absolute()
     if not url.startswith("sqlite:///"):

@@ -41,8 +41,8 @@ class RunRecord(NamedTuple):
 
 
 class Store:
-    def __init__(self, *, create: bool) -> None:
-        self._database = database = connect(create=create)
+    def __init__(self, *, create: bool, url: str | None = None) -> None:
+        self._database = database = connect(create=create, url=url)
         weakref.finalize(self, database.close)  # Results read their trials for as long as they live.
         self._runs, self._cases, self._run_cases, self._trials = (
             Table(f"seatrial_{name}").bind(database) for name in ("runs", "cases", "run_cases", "trials")
