@@ -5,7 +5,6 @@ the whole sample would block it too.
 """
 
 from enum import Enum
-from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,6 +15,9 @@ CONFIRMATIONS = 30
 
 # Whatever broke these will break the next ones too, and `--resume` redoes them.
 _MOST_ERRORS = 3
+
+# A test's level is one in this many.
+Level = int
 
 
 class State(Enum):
@@ -51,15 +53,16 @@ def sample(tally: Tally, *, confirmed: bool = True) -> Sample:
 
 
 def may_be_worse(now: Tally, before: Tally) -> bool:
-    """By the planned trials alone."""
-    return now.passed * before.planned < (before.planned - before.failed) * now.planned
+    """By the planned trials. Confirmation trials count once they are run, even if `--resume` then mends an error."""
+    trials, trials_before = now.case.trials, before.case.trials
+    return now.passed * trials_before < (trials_before - before.failed) * trials or bool(now.confirmations)
 
 
 @lru_cache(maxsize=65536)
-def state(now: Sample, before: Sample, level: Fraction) -> State:
-    if fisher(Table(now.size - now.failed, now.size, before.passed, before.size)) <= level:
+def state(now: Sample, before: Sample, level: Level) -> State:
+    if fisher(Table(now.size - now.failed, now.size, before.passed, before.size)) * level <= 1:
         return State.REGRESSED
-    if fisher(Table(now.passed, now.size, before.size - before.failed, before.size)) <= level:
+    if fisher(Table(now.passed, now.size, before.size - before.failed, before.size)) * level <= 1:
         return State.OPEN
     if not _has_collapsed(now.passed, now.asked, before.asked - before.failed, before.asked):
         return State.CLEARED
@@ -75,22 +78,29 @@ def _has_collapsed(passed: int, trials: int, passed_before: int, trials_before: 
     return 2 * passed_before > trials_before and not passed
 
 
-def wanted(now: Tally, before: Tally, level: Fraction, *, live: bool) -> tuple[int, int]:
+def wanted(now: Tally, before: Tally, level: Level, *, live: bool) -> tuple[int, int]:
     """More trials for the candidate and for the baseline: the fewest that could settle the case."""
     ours, theirs = sample(now), sample(before, confirmed=live)
-    errors = sum(mark.outcome == "error" for mark in (*now.confirmations, *before.confirmations))
-    if errors >= _MOST_ERRORS or not now.passed + now.failed or state(ours, theirs, level) is not State.OPEN:
+    if state(ours, theirs, level) is not State.OPEN or not now.passed + now.failed:
         return 0, 0
-    # While the candidate passes them all, no trial of the baseline's could change the answer.
-    both = live and ours.failed > now.failed
+    if sum(mark.outcome == "error" for mark in (*now.confirmations, *before.confirmations)) >= _MOST_ERRORS:
+        return 0, 0
+    # The baseline is spared while the candidate passes them all, if that is enough to clear it.
+    at_best = state(ours.with_passes(ours.size - ours.asked), theirs, level)
+    both = live and (ours.failed > now.failed or at_best is not State.CLEARED)
     behind = len(now.confirmations) - len(before.confirmations) if both else 0
     if behind > 0:
         return 0, behind
-    more = 0
-    for more in range(1, ours.size - ours.asked + 1):
+    more = _fewest(ours, theirs, level, both)
+    return more, max(more + behind, 0) * both
+
+
+@lru_cache(maxsize=65536)
+def _fewest(ours: Sample, theirs: Sample, level: Level, both: bool) -> int:
+    for more in range(1, ours.size - ours.asked):
         beside = min(more, theirs.size - theirs.asked) * both
         best = ours.with_passes(more), theirs.with_failures(beside)
         worst = ours.with_failures(more), theirs.with_passes(beside)
         if any(state(*sides, level) is not State.OPEN for sides in (best, worst)):
-            break
-    return more, max(more + behind, 0) * both
+            return more
+    return ours.size - ours.asked

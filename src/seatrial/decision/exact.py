@@ -38,18 +38,36 @@ def stratified(tables: Iterable[Table]) -> float:
     for table, times in Counter(tables).items():
         margins[table.passed + table.passed_before, table.trials, table.trials_before] += times
         observed += table.passed * times
-    total = _Chances(0, [1.0])
-    for margin, times in margins.items():
-        least, ways = _ways(*margin)
-        every_way = sum(ways)
-        total = total.plus(_Chances(least, [way / every_way for way in ways]).repeated(times))
+    total = _total(tuple(sorted(margins.items())))
     return min(sum(total.chances[: max(observed - total.least + 1, 0)]), 1.0)
+
+
+@lru_cache(maxsize=16)
+def _total(margins: tuple[tuple[tuple[int, int, int], int], ...]) -> "_Chances":
+    """Cached, since every look at the confirmation trials asks again about the same planned ones."""
+    total = _Chances(0, [1.0])
+    for margin, times in margins:
+        total = total.plus(_passes(margin, times))
+    return total
+
+
+@lru_cache(maxsize=1024)
+def _passes(margin: tuple[int, int, int], cases: int) -> "_Chances":
+    """Those that fall to now, in so many cases with the same margin."""
+    if cases > 1:
+        return _passes(margin, cases // 2).plus(_passes(margin, cases - cases // 2))
+    least, ways = _ways(*margin)
+    every_way = sum(ways)
+    return _Chances(least, [way / every_way for way in ways])
 
 
 def _ways(passes: int, trials: int, trials_before: int) -> tuple[int, list[int]]:
     """The fewest passes that can fall to now, and the ways in which that number and each above it can."""
-    numbers = range(max(passes - trials_before, 0), min(passes, trials) + 1)
-    return numbers.start, [comb(trials, number) * comb(trials_before, passes - number) for number in numbers]
+    least = max(passes - trials_before, 0)
+    ways = [comb(trials, least) * comb(trials_before, passes - least)]
+    for now in range(least, min(passes, trials)):
+        ways.append(ways[-1] * (trials - now) * (passes - now) // ((now + 1) * (trials_before - passes + now + 1)))
+    return least, ways
 
 
 class _Chances(NamedTuple):
@@ -65,9 +83,3 @@ class _Chances(NamedTuple):
         sums = [sum(map(mul, backwards, padded[at : at + len(short)])) for at in range(len(long) + len(margin))]
         kept = [at for at, chance in enumerate(sums) if chance > _NEGLIGIBLE]
         return _Chances(self.least + other.least + kept[0], sums[kept[0] : kept[-1] + 1])
-
-    def repeated(self, times: int) -> "_Chances":
-        if times == 1:
-            return self
-        half = self.repeated(times // 2)
-        return half.plus(half).plus(self) if times % 2 else half.plus(half)

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from seatrial.decision import confirmation
 from seatrial.decision.baseline import Baseline
-from seatrial.decision.confirmation import State, may_be_worse, sample
+from seatrial.decision.confirmation import Level, State, may_be_worse, sample
 from seatrial.decision.exact import Table, stratified
 from seatrial.decision.tally import Finding, Tally
 from seatrial.results import NEW_BASELINE, ClauseResult
@@ -26,8 +26,8 @@ class Regression:
         self._counted = [tally for tally in tallies if tally.case.counts and clause.selects(tally.case)]
         self._pairs = [(tally, tally.before) for tally in self._counted if tally.before]
         self._suspects = [(now, before) for now, before in self._pairs if may_be_worse(now, before)]
-        self._level = FALSE_ALARMS / 2 / sum(other.metric == NO_REGRESSION for other in rule)
-        self._case_level = self._level / max(len(self._pairs), 1)
+        self._level: Level = int(2 / FALSE_ALARMS) * sum(other.metric == NO_REGRESSION for other in rule)
+        self._case_level = self._level * max(len(self._pairs), 1)
 
     def wanted(self) -> Iterator[tuple[str, int, int]]:
         """Each case that needs confirmation trials, with how many of the candidate and of the baseline."""
@@ -90,14 +90,14 @@ class Regression:
     def _fall_of_suite(self, p: float) -> _Complaint:
         worst, _ = max(self._suspects, key=lambda pair: _share_failed(pair[0]) - _share_failed(pair[1]))
         name, counts = worst.case.id, self._counts(worst)
-        if len(self._suspects) == 1:
+        if sum(_share_failed(now) > _share_failed(before) for now, before in self._suspects) == 1:
             return f"{name} regressed: {counts}", name
         now, before = (1 - sum(map(_share_failed, side)) / len(side) for side in zip(*self._pairs, strict=True))
         rates = f"{percent(before)} passed in the baseline, {percent(now)} now ({p_value(p)})"
         return f"the suite regressed: {rates}. The worst is {name}: {counts}", name
 
     def _is_beyond_chance(self, p: float) -> bool:
-        return p <= self._level * (1 + 1e-12)  # A p of exactly 1/40 may have been rounded up.
+        return p * self._level <= 1 + 1e-12  # A p of exactly 1/40 may have been rounded up.
 
     def _counts(self, now: Tally) -> str:
         assert now.before
