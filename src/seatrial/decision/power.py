@@ -60,7 +60,7 @@ def power(
     """`history` has the graded trials of some of the cases. A `live` baseline is drawn anew for each run."""
     cases = _affordable(rule, cases, history)
     rehearsal = _Rehearsal(rule, cases, [history.get(case.id, ()) for case in cases], baseline, live)
-    runs = [rehearsal.run(list) for _ in range(min(max(_FOR_UNCHANGED // _work(cases), 30), 1000))]
+    runs = [rehearsal.run(list) for _ in range(min(max(_FOR_UNCHANGED // _work(cases), 30), 400))]
     verdicts, steadiest = Counter(run.verdict for run in runs), rehearsal.steadiest
     found = Power(
         runs=len(runs),
@@ -117,7 +117,7 @@ class _Rehearsal:
 
     def least(self, points: Sequence[int], change_by: Callable[[float], _Change]) -> float | None:
         """The least of these drops that is detected."""
-        runs = min(max(_FOR_EACH_DROP // _work(self._cases), 10), 100)
+        runs = min(max(_FOR_EACH_DROP // _work(self._cases), 10), 50)
 
         def is_detected(drop: int) -> bool:
             shipped = 0
