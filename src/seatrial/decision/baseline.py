@@ -80,7 +80,7 @@ class Baseline(Struct, frozen=True, kw_only=True):
         # A case that only the judge checks is skipped with the judge, and the report says so.
         kept = {case.id: case.counts or (case.skipped_checks and not case.all_checks) for case in cases}
         removed = {name: precedent for name, precedent in self.cases.items() if not kept.get(name, filtered)}
-        return replace(self, cases=same, edited=frozenset(edited), removed=removed)
+        return replace(self, cases=same, edited=frozenset(edited), removed=removed, served=list(self.all_served()))
 
 
 def _unjudged(mark: Mark) -> Mark:

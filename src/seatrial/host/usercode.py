@@ -31,10 +31,12 @@ class UserCode:
     """Finds what `file.py:name`, `package.module:name` or the label of a pickled object refers to.
 
     Where it `comes_last`, its folders do not shadow those of the code that was imported before it.
+    `find` may be wrapped, to change what a reference leads to.
     """
 
     def __init__(self, folder: Path, pickles: Mapping[str, bytes]) -> None:
         self.comes_last = False
+        self.find: Callable[[str], Any] = self._find
         self._folder = folder
         self._pickles = pickles
         self._found: dict[str, Any] = {}
@@ -43,7 +45,7 @@ class UserCode:
     def __getitem__(self, reference: str) -> Any:
         if reference not in self._found:
             try:
-                self._found[reference] = self._find(reference)
+                self._found[reference] = self.find(reference)
             except Refusal:
                 raise
             except BaseException as error:
@@ -53,7 +55,7 @@ class UserCode:
     def _find(self, reference: str) -> Any:
         if reference in self._pickles:
             found = pickle.loads(self._pickles[reference])
-            return self._find(found) if isinstance(found, str) else found
+            return self.find(found) if isinstance(found, str) else found
         target, _, name = reference.rpartition(":")
         module = self._import_file(target) if target.endswith(".py") else importlib.import_module(target)
         try:
@@ -73,9 +75,11 @@ class UserCode:
             sys.path.insert(len(sys.path) if self.comes_last else 0, str(root))
         if str(path.parent) not in sys.path:
             sys.path.append(str(path.parent))
-        if name not in sys.stdlib_module_names and _origin(name) == path:
+        if name not in sys.stdlib_module_names and origin(name) == path:
             return importlib.import_module(name)
-        name = f"_seatrial_{abs(hash(path))}"  # Its own name is taken, as that of `email.py` is.
+        # Its own name is taken, as that of `email.py` is. Beside old code, relative imports need its package.
+        package = "".join(name.rpartition(".")[:2]) if self.comes_last else ""
+        name = f"{package}_seatrial_{abs(hash(path))}"
         if name not in sys.modules:
             spec = spec_from_file_location(name, path)
             assert spec and spec.loader
@@ -101,7 +105,7 @@ def standard_library_first() -> Iterator[None]:
         sys.path.remove(_STANDARD)
 
 
-def _origin(name: str) -> Path | None:
+def origin(name: str) -> Path | None:
     try:
         spec = find_spec(name)
     except (ModuleNotFoundError, ValueError):

@@ -1,16 +1,21 @@
 """A run beside its baseline."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from seatrial.decision.regression import FALSE_ALARMS, p_value
-from seatrial.reports.lines import Line, Span, Tone, dollars, duration, line
-from seatrial.results import CaseChange, Comparison, Run
+from seatrial.reports.lines import SIGNS, Line, Span, Tone, dollars, duration, line
+from seatrial.results import OUR_RESULTS, CaseChange, CaseResult, Comparison, Outcome, Run
+from seatrial.suite.spec import Expect
 from seatrial.values import clip, count, percent
 
 _MOST_CASES = 15
 
 # With fewer cases, the result is about those very prompts.
 _FEW_CASES = 5
+
+_MOST_FINDINGS = 3
+_TONES: dict[Outcome, Tone] = {"pass": "good", "fail": "bad", "error": "unsure"}
 
 
 def comparison(run: Run) -> list[Line]:
@@ -41,12 +46,47 @@ def compared(found: Comparison) -> Iterator[Line]:
     yield from (line(Span(f"  {caution}", "unsure")) for caution in cautions(found))
 
 
+def worksheets(run: Run) -> Iterator[Line]:
+    """For a small experiment, what each row found on each side. Trials that found the same are told once."""
+    if not run.baseline or len(run.cases) >= _FEW_CASES:
+        return
+    names = run.baseline.variant or "before", run.variant or "now"
+    width = min(max(map(len, names)), 40)
+    for cases in zip(run.baseline.cases, run.cases, strict=True):
+        sides = [_findings(case) for case in cases]
+        for number, row in enumerate({**sides[0], **sides[1]}):
+            if not number:
+                yield line(Span(f"Worksheet of {cases[0].id}", "strong"))
+            yield line(f"  {row}")
+            for name, case, side in zip(names, cases, sides, strict=True):
+                found = side.get(row, Counter())
+                if missing := case.planned - found.total():
+                    found["error", "the trial did not get this far"] = missing
+                ranked = sorted(found.most_common(), key=lambda finding: finding[0][0] == "pass")
+                for (outcome, evidence), times in ranked[:_MOST_FINDINGS]:
+                    told = (
+                        f"{SIGNS[outcome]} {times}/{case.planned} {'not evaluated' if outcome == 'error' else outcome}"
+                    )
+                    yield line(f"    {name:<{width}}  ", Span(told, _TONES[outcome]), f"  {clip(evidence, 200)}")
+                if len(ranked) > _MOST_FINDINGS:
+                    yield line(Span(f"    … and {len(ranked) - _MOST_FINDINGS:,} more; --json lists them all", "faint"))
+
+
+def _findings(case: CaseResult) -> dict[str, Counter[tuple[Outcome, str]]]:
+    rows: dict[str, Counter[tuple[Outcome, str]]] = {}
+    for result in (result for trial in case.trials for result in trial.checks):
+        if result.check not in Expect.__annotations__ and result.check not in OUR_RESULTS:
+            rows.setdefault(result.check, Counter())[result.outcome, result.reason] += 1
+    return rows
+
+
 def points(share: float) -> str:
     return f"{share * 100:+.1f}".removesuffix(".0")
 
 
 def significance(found: Comparison) -> str:
-    return f"one-sided {p_value(found.p)}, {'beyond' if found.p <= FALSE_ALARMS else 'within'} chance at 5%"
+    is_beyond = round(found.p, 12) <= float(FALSE_ALARMS)  # 0/3 against 3/3 is exactly 1/20.
+    return f"one-sided {p_value(found.p)}, {'beyond' if is_beyond else 'within'} chance at 5%"
 
 
 def measures(found: Comparison) -> list[str]:

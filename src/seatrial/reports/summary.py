@@ -20,6 +20,7 @@ def summary(run: Run, with_next_step: bool = True) -> Iterator[Line]:
         list(_set_aside(run)),
         list(_figures(run)),
         list(_compared(run)),
+        _worksheets(run),
         list(_clauses(run)),
         [
             line(Span(note, "faint"))
@@ -206,6 +207,14 @@ def _compared(run: Run) -> Iterator[Line]:
     if beside := run.baseline:
         yield line(Span(f"  {run.comparison and run.comparison.baseline}: {' · '.join(_heading(beside))}", "faint"))
         yield from (line("  ", *row) for row in _troubled_cases(beside))
+
+
+def _worksheets(run: Run) -> list[Line]:
+    if not run.baseline:
+        return []
+    from seatrial.reports.comparison import worksheets
+
+    return list(worksheets(run))
 
 
 def _clauses(run: Run) -> Iterator[Line]:

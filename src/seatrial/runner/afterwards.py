@@ -9,12 +9,14 @@ from seatrial.decision.tally import count_up
 from seatrial.errors import Refusal
 from seatrial.results import Comparison, Options
 from seatrial.runner import baselines, runs
+from seatrial.runner.sides import refuse_other_baseline
 from seatrial.store.runs import Store
 from seatrial.suite.loader import SuiteSource, load
 
 
 def write_baseline(source: SuiteSource, name: str) -> Path:
     store, suite = Store(create=False), load(source, Options(trials=1000))  # Enough trials for any `pass^K`.
+    refuse_other_baseline(suite)
     info = runs.find(store, name, suite.name).info
     flaws = {
         f"is of the suite {info.suite}": info.suite != suite.name,

@@ -1,5 +1,6 @@
 """A baseline from a run, and the file in which one is kept beside its suite."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -88,6 +89,11 @@ class _File(Struct, kw_only=True):
     files: dict[str, str]
     served: list[Served]
     cases: list[_Case]
+
+    def __post_init__(self) -> None:
+        for name, times in Counter(case.id for case in self.cases).most_common(1):
+            if times > 1:
+                raise ValueError(f"it has the case `{name}` twice, as a merge may leave it")
 
 
 _MEASURES = ("seconds", "tokens", "cost", "score")

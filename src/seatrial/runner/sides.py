@@ -22,13 +22,19 @@ _LENT = (".env", "node_modules")
 
 def sides(suite: Suite, options: Options, stack: ExitStack) -> list[Suite]:
     """If there are several, the first is the baseline."""
-    if suite.variants and (options.against or options.baseline or options.for_baseline):
-        raise Refusal(
-            f"{suite.source.place(['variants'])}: the first variant is this suite's baseline, so it takes no other"
-        )
+    if options.against or options.baseline or options.for_baseline:
+        refuse_other_baseline(suite)
+    if options.record:
+        raise Refusal("--record keeps one answer for each case, so it cannot go with `variants` or --against")
     if options.against:
         return [_as_it_was(suite, options.against, stack), suite]
     return [as_variant(suite, variant) for variant in suite.variants] or [suite]
+
+
+def refuse_other_baseline(suite: Suite) -> None:
+    if suite.variants:
+        place = suite.source.place(["variants"])
+        raise Refusal(f"{place}: the first variant is this suite's baseline, so it takes no other")
 
 
 def as_variant(suite: Suite, variant: Variant) -> Suite:
@@ -60,7 +66,7 @@ def _as_it_was(suite: Suite, commit: str, stack: ExitStack) -> Suite:
         tree = OldTree(commit, str(repository), str(checkout))
         for lent in _lent(repository):
             if tree.moved(lent.parent).is_dir() and not os.path.lexists(link := tree.moved(lent.parent) / lent.name):
-                link.symlink_to(lent)
+                _lend(lent, link, tree)
     except OSError as error:
         raise Refusal(f"--against: {commit[:7]} cannot be checked out: {error}") from None
     agent, env = suite.agent, suite.env
@@ -72,6 +78,17 @@ def _as_it_was(suite: Suite, commit: str, stack: ExitStack) -> Suite:
     if any(isinstance(written, dict) and "http" in written for written in (agent, suite.agent)):
         raise Refusal("--against cannot start an HTTP agent's old code. Serve both, and name their URLs as `variants`")
     return replace(_with_agent(suite, agent, env), old_tree=tree)
+
+
+def _lend(path: Path, link: Path, tree: OldTree) -> None:
+    """A workspace's own packages are links in `node_modules`, which must lead to the old ones."""
+    if path.is_dir() and (path.name == "node_modules" or path.name.startswith("@")):
+        link.mkdir()
+        for entry in path.iterdir():
+            _lend(entry, link / entry.name, tree)
+    else:
+        is_own = path.is_dir() and path.is_symlink() and "node_modules" not in path.resolve().parts
+        link.symlink_to(tree.moved(path) if is_own else path)
 
 
 def _lent(repository: Path) -> Iterator[Path]:
