@@ -43,6 +43,7 @@ class HttpAgent(Agent):
 
     async def _post(self, given: Any, scene: Scene) -> Any:
         headers = {name: as_text(value) for name, value in filled(self._headers, given, scene.trial).items()}
+        headers |= {"traceparent": scene.tracing.traceparent} if scene.tracing else {}
         body, data = encode(filled(self._body, given, scene.trial)), bytearray()
         try:
             async with self._client.session.post(

@@ -3,6 +3,7 @@
 import os
 import socket
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,9 +20,13 @@ from seatrial.world import decorator, server
 from seatrial.world.scene import Scene, Stage
 
 if TYPE_CHECKING:
+    from seatrial.host.http import Client
     from seatrial.models.client import ModelClient
     from seatrial.models.user import SimulatedUser
     from seatrial.world.routes import Handler
+
+
+_NO_CASE = Case(id="", checks=[], trials=0, timeout=0)
 
 
 class BadReference(Exception):
@@ -67,7 +72,7 @@ class Bench:
         if setup.users:
             with standard_library_first():
                 from seatrial.models import client, user
-            self._user_clients = {key: client.ModelClient(model, os.environ) for key, model in setup.users.items()}
+            self._user_clients = {key: client.ModelClient(model, os.environ, stage.scratch) for key, model in setup.users.items()}
             self._user = user.SimulatedUser
         reference = None
         try:
@@ -82,8 +87,15 @@ class Bench:
             raise BadReference(reference, valid_text(str(refusal))) from None
         if self.agent and (setup.tap or (setup.has_tools and not self.agent.in_process)):
             address.start()
+        stage.is_importing = False
         decorator.intercept(stage.toolbox)
         self.residents = leftovers.running()
+
+    @cached_property
+    def http(self) -> "Client":
+        with standard_library_first():
+            from seatrial.host.http import Client
+        return Client()
 
     def new_user(self, written: dict[str, Any]) -> "SimulatedUser":
         return self._user(written, self._user_clients[digest(written["model"])], self.setup.prices)
@@ -95,11 +107,11 @@ class Bench:
         tap, stubs = Tap(setup.upstreams, self.setup.prices), Path(setup.stubs) if setup.stubs else None
         self.new_wiretap = lambda case, spent: Wiretap(case, stubs, spent)
 
-        def handle(scene: Scene, rest: str, request: Any) -> Any:
-            if scene.listening:
+        def handle(scene: Scene | None, rest: str, request: Any) -> Any:
+            if scene and scene.listening:
                 return tap(scene.wiretap, rest, request)
-            # From `setup` or a check, say. It is served, but is no part of what the agent did.
-            return tap(Wiretap(replace(scene.case, model_faults=[]), stubs, lambda *_: None), rest, request)
+            # From the agent's import, `setup` or a check, say. It is served, but is no part of what the agent did.
+            return tap(Wiretap(replace(scene.case, model_faults=[]) if scene else _NO_CASE, stubs, lambda *_: None), rest, request)
 
         return handle
 

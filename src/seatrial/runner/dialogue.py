@@ -9,6 +9,7 @@ from seatrial.agents.base import MAX_REPLY_BYTES, TOO_LONG
 from seatrial.errors import AgentFailed, CannotEvaluate, describe
 from seatrial.formats.replies import read_reply
 from seatrial.host import leftovers
+from seatrial.host.usercode import settled
 from seatrial.results import CheckResult, Outcome, ran_past
 from seatrial.runner.bench import Bench
 from seatrial.runner.board import AGENT, CHECKS
@@ -20,6 +21,7 @@ from seatrial.values import as_text, clip, encode, plain, valid_text
 from seatrial.world import witness
 from seatrial.world.decorator import DECORATED
 from seatrial.world.scene import Scene
+from seatrial.world.tracing import Tracing
 
 _NOTHING = Transcript()
 
@@ -41,6 +43,8 @@ class Dialogue:
         agent, scene, seat = self._bench.agent, self._scene, self._seat
         assert agent
         given, reply, turn = plain(question), None, scene.begin_turn()
+        receiving = self._bench.setup.receiving
+        scene.tracing = Tracing(receiving) if receiving else None
         seat.enter(AGENT, self._seconds_left)
         started, stalled, excused = time.perf_counter(), seat.stalled, seat.excused
         try:
@@ -64,6 +68,10 @@ class Dialogue:
                 transcript = self._read(reply, question)
         except (AgentFailed, CannotEvaluate) as error:
             self._end_by(error)
+        if scene.tracing and receiving:
+            seat.enter(CHECKS, receiving.wait + 60)
+            transcript = await self._with_traced(transcript, scene.tracing)
+            seat.enter(CHECKS, scene.case.timeout)
         if scene.wiretap:
             transcript = self._with_tapped(transcript)
         transcript = witness.with_what_was_seen(transcript, scene, turn, agent.takes_trial)
@@ -77,6 +85,16 @@ class Dialogue:
             raise CannotEvaluate(TOO_LONG)
         earlier, self._last_told = self._last_told, told
         return told if earlier is None else without_earlier_turns(told, as_text(question), earlier)
+
+    async def _with_traced(self, transcript: Transcript, tracing: Tracing) -> Transcript:
+        collected = await settled(tracing.collect(self._bench.http, patiently=not self.ending))
+        if collected.transcript:
+            traced = collected.transcript
+            usage = traced.usage if traced.usage.total_tokens else transcript.usage
+            return with_tapped(transcript, replace(traced, usage=usage))
+        if not self.ending:
+            self._scene.fault("error", collected.problem)
+        return transcript
 
     def _with_tapped(self, transcript: Transcript) -> Transcript:
         scene = self._scene

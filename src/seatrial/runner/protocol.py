@@ -7,6 +7,7 @@ from msgspec import Raw, Struct, field
 from seatrial.results import CheckResult, Mark
 from seatrial.suite.model import Model, Tool
 from seatrial.transcript import Call, Usage
+from seatrial.world.tracing import Receiving
 
 NO_TRANSCRIPT = Raw(b"null")
 
@@ -40,6 +41,7 @@ class Setup(Struct, frozen=True):
     tap: TapSetup | None
     users: dict[str, Model]
     prices: dict[str, dict[str, float]]
+    receiving: Receiving | None = None
     cwd: str | None = None  # Where that is not the run's own.
 
 

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from functools import cached_property
 from hashlib import sha256
 from itertools import count, islice
@@ -57,7 +58,12 @@ class Session:
         self.resumed, self.calls_agent, self._is_baseline = resumed, calls_agent, is_baseline
         self.spends = calls_agent and not options.stub
         self._startup_limit = max(60, suite.timeout)
-        self._local = Pool(plan.setup, plan.env, self.secrets, self._startup_limit, spare or Spare(None))
+        self._services, setup = ExitStack(), plan.setup
+        if suite.traces and calls_agent:
+            from seatrial.runner.receiver import receiving
+
+            setup = replace(setup, receiving=self._services.enter_context(receiving(suite)))
+        self._local = Pool(setup, plan.env, self.secrets, self._startup_limit, spare or Spare(None))
         self.pool: Backlog = self._local
         self.bodies = [encode(case) for case in self.cases]
         self.marks: list[list[Mark]] = [[] for _ in self.cases]
@@ -74,6 +80,7 @@ class Session:
             self.save()
         finally:
             self.pool.close()
+            self._services.close()
             if self._desk:
                 self._desk.close()
                 self._desk = None

@@ -42,6 +42,7 @@ def main() -> None:
         if not (brief := inbox.readline()):
             return
         setup = msgspec.json.decode(brief, type=Setup)
+        os.chdir(setup.cwd or ".")
         sys.path += [entry for entry in setup.path if entry not in sys.path]
         try:
             bench = Bench(setup, listener)

@@ -217,6 +217,13 @@ class Variant(Struct, frozen=True):
     files: Files | None
 
 
+class Traces(Struct, frozen=True):
+    """Where OTLP is received, and for how many seconds after a reply."""
+
+    port: int | None = None
+    wait: float = 15.0
+
+
 class OldTree(Struct, frozen=True):
     """A checkout of `commit` of the repository, from which the agent is taken."""
 
@@ -256,6 +263,7 @@ class Suite(Struct, frozen=True, kw_only=True):
     variants: list[Variant]
     bundle: list[str]
     notify: str | None
+    traces: Traces | None = None
     variant: Variant | None = None
     old_tree: OldTree | None = None
 

@@ -12,7 +12,7 @@ from seatrial.host.http import MAX_REQUEST_BYTES
 from seatrial.world.address import ToolsAddress, refusal
 from seatrial.world.scene import Scene, Stage
 
-Handler = Callable[[Scene, str, web.BaseRequest], Awaitable[web.StreamResponse]]
+Handler = Callable[[Scene | None, str, web.BaseRequest], Awaitable[web.StreamResponse]]
 
 
 def serve(stage: Stage, listener: socket.socket, tap: Handler | None) -> None:
@@ -21,8 +21,10 @@ def serve(stage: Stage, listener: socket.socket, tap: Handler | None) -> None:
     async def route(request: web.Request) -> web.StreamResponse:
         """The path starts with a trial's token, or with the worker's for whichever trial it is running."""
         path = request.rel_url.raw_path.lstrip("/")
-        handler, path = (tap, path.removeprefix("tap/")) if tap and path.startswith("tap/") else (tools, path)
-        token, _, rest = path.partition("/")
+        handler = tap if tap and path.startswith("tap/") else tools
+        token, _, rest = (path.removeprefix("tap/") if handler is tap else path).partition("/")
+        if tap and handler is tap and token == own_token and stage.is_importing:
+            return await tap(None, rest.strip("/"), request)
         scene = stage.owner() if token == own_token else stage.scenes.get(token)
         if scene is None:
             return refusal(404, "this is not the address of a trial that is in progress")

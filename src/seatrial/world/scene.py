@@ -17,6 +17,7 @@ from seatrial.transcript import Call, Usage
 from seatrial.values import plain
 from seatrial.world.decorator import DECORATED, TOOLS_URL
 from seatrial.world.toolbox import Toolbox
+from seatrial.world.tracing import Tracing
 from seatrial.world.trial import Trial
 from seatrial.world.workdir import Workdir
 
@@ -43,6 +44,7 @@ class Stage(Struct, kw_only=True):
     url: str
     workdir_env: Mapping[str, str]
     tap_variables: Mapping[str, str]
+    is_importing: bool = True
     scenes: dict[str, "Scene"] = field(default_factory=dict)
 
     def tap_environment(self, token: str) -> dict[str, str]:
@@ -108,6 +110,7 @@ class Scene:
         self.token = os.urandom(16).hex()
         self.listening = False
         self.wiretap: Any = None  # What the tap has seen of it, if the tap is on.
+        self.tracing: Tracing | None = None  # That of the current turn, if traces are received.
         self.faults: list[CheckResult] = []
         self.notes: dict[str, Any] = {}
         self.nested_calls: list[Call] = []
@@ -159,6 +162,7 @@ class Scene:
     def environment(self) -> dict[str, str]:
         """For a program that this trial starts."""
         ours = {TOOLS_URL: self.url, "SEATRIAL_TRIAL_ID": self.trial.id, "SEATRIAL_CASE_ID": self.case.id}
+        ours |= self.tracing.environment() if self.tracing else {}
         return {**os.environ, **self.own_variables(), **self.stage.tap_environment(self.token), **ours}
 
     def fault(self, outcome: Outcome, reason: str, check: str = "tools") -> None:

@@ -46,6 +46,8 @@ class Parcel(Struct, frozen=True):
 
 def pack(suite: Suite, plan: Plan, loaded: Iterable[str], startup_limit: float) -> Parcel:
     """`loaded` are the files that the agent and the checks were seen to load."""
+    if suite.traces:
+        raise Refusal("--cluster cannot receive `traces` on other machines. Use --shard")
     code = {Path(file).absolute() for file in loaded if Path(file).is_file()}
     beside = bundles.files(replace(suite, bundle=["."]), may_be_missing=True)
     files = code | set(bundles.files(suite))
