@@ -103,6 +103,8 @@ def test_the_verdicts_of_a_judge_that_fell_short_are_errors_until_it_does_better
     judge.verdict = wrong_on("bad-00", "bad-01", "bad-02", "bad-03")
     assert calibrated(labelled, judge).code == 1
     asked = len(judge.requests)
+    with pytest.raises(Refusal, match="cannot be resumed"):
+        seatrial.run("suite.json", resume=True)
     assert standing() == (INCONCLUSIVE, "short")
     assert labelled.seatrial("grade", "suite.json", env=judge.env).code == INCONCLUSIVE
     age(labelled, 400)

@@ -660,3 +660,11 @@ def test_each_call_counts_once_and_only_if_the_agent_was_given_it(project):
         result = project.run(env=server.env)
     assert result.code == SHIP, result.err
     assert result.trial("two turns")["usage"]["total_tokens"] == 30
+
+
+def test_a_request_at_import_is_served_and_is_no_trials(project):
+    code = PUPPET + "\nassert heard('an embedding') == 200\n"
+    project.suite([{"id": "a", "input": "heard('hi')", "expect": {"max_steps": 1}}], code, tap=True)
+    with ModelServer(lambda _: Turn("hi")) as server:
+        result = project.run(env=server.env)
+    assert (result.code, len(result.trial()["model_calls"]), len(server.requests)) == (SHIP, 1, 2)

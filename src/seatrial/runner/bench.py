@@ -72,7 +72,9 @@ class Bench:
         if setup.users:
             with standard_library_first():
                 from seatrial.models import client, user
-            self._user_clients = {key: client.ModelClient(model, os.environ, stage.scratch) for key, model in setup.users.items()}
+            self._user_clients = {
+                key: client.ModelClient(model, os.environ, stage.scratch) for key, model in setup.users.items()
+            }
             self._user = user.SimulatedUser
         reference = None
         try:
@@ -111,7 +113,11 @@ class Bench:
             if scene and scene.listening:
                 return tap(scene.wiretap, rest, request)
             # From the agent's import, `setup` or a check, say. It is served, but is no part of what the agent did.
-            return tap(Wiretap(replace(scene.case, model_faults=[]) if scene else _NO_CASE, stubs, lambda *_: None), rest, request)
+            return tap(
+                Wiretap(replace(scene.case, model_faults=[]) if scene else _NO_CASE, stubs, lambda *_: None),
+                rest,
+                request,
+            )
 
         return handle
 

@@ -8,6 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from msgspec.json import decode
 from msgspec.structs import replace
 
+from seatrial.errors import CannotEvaluate
 from seatrial.host.secrets import Secrets
 from seatrial.judging.judges import AT_ONCE, Assessment, Judges
 from seatrial.judging.questions import Answer, questions_of, results_of
@@ -88,6 +89,10 @@ class Desk:
     async def _judge(self, case: Case, trial: TrialRecord) -> TrialRecord:
         questions, transcript = questions_of(case), decode(trial.transcript, type=Transcript)
         refusals = [self._distrusted.get(digest(question.judges)) for question in questions]
+        try:
+            transcript.require_output()
+        except CannotEvaluate as unseen:
+            refusals = [str(unseen)] * len(questions)
         asked = [question for question, refusal in zip(questions, refusals, strict=True) if not refusal]
         assessment = await self._judges.assess(asked, transcript, case.judge_context) if asked else Assessment([])
         given = iter(assessment.answers)

@@ -266,6 +266,9 @@ class Session:
         standings = {key: calibration.standing(panel, known) for key, panel in panels.items()}
         self.standings = self.secrets.redact_data(list(standings.values()))
         distrusted = {key: f"the judge {found}" for key, found in standings.items() if found.status == "short"}
+        if self.resumed and distrusted:  # Its stored passes would stand, though they are this judge's word.
+            problem = self.secrets.redact(next(iter(distrusted.values())))
+            raise Refusal(f"run {self.id} cannot be resumed: {problem}. Run `seatrial calibrate` again, or a new run")
         needs_all = any(clause.metric == "score" or clause.check in JUDGED for clause in self.suite.rule)
         judge_all = self.options.judge_all or needs_all
         self._desk = Desk(plan.judges, plan.env, self.suite.prices, self.secrets, distrusted, judge_all=judge_all)

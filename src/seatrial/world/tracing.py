@@ -50,6 +50,6 @@ class Tracing:
         }
 
     async def collect(self, client: "Client", *, patiently: bool) -> Collected:
-        query = {"key": self._receiving.key, "wait": self._receiving.wait * patiently}
+        query = {"key": self._receiving.key, "wait": str(self._receiving.wait * patiently)}
         async with client.session.get(f"{self._receiving.url}/{self._id}", params=query) as response:
             return decode(await response.read(), type=Collected)
