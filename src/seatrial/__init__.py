@@ -7,7 +7,9 @@ if TYPE_CHECKING:
     from seatrial.api import arun as arun
     from seatrial.api import compare as compare
     from seatrial.api import grade as grade
+    from seatrial.api import rollback as rollback
     from seatrial.api import run as run
+    from seatrial.api import verify as verify
     from seatrial.errors import Interrupted as Interrupted
     from seatrial.errors import Refusal as Refusal
     from seatrial.errors import ToolError as ToolError
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 
 # Names load on first use: agents import this package in production, and must not pay for the runner.
 _EXPORTS = {
-    "api": ("arun", "compare", "grade", "run"),
+    "api": ("arun", "compare", "grade", "rollback", "run", "verify"),
     "errors": ("Interrupted", "Refusal", "ToolError"),
     "results": ("CaseResult", "CheckResult", "Fail", "NotEvaluated", "Pass", "Run", "TrialResult"),
     "suite.spec": ("Case", "Suite"),

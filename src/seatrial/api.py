@@ -5,9 +5,10 @@ import threading
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from seatrial.errors import Interrupted, Refusal, suggestion
+from seatrial.release.launching import launch_gated, with_notes
 from seatrial.results import CaseResult, Comparison, Options, Run, worst
 from seatrial.runner import runs
 from seatrial.runner.experiment import Observer
@@ -15,8 +16,12 @@ from seatrial.runner.launch import Request, launch, name_of
 from seatrial.runner.session import Stopped
 from seatrial.store import database
 from seatrial.store.runs import RunRecord, Store
-from seatrial.suite.loader import SuiteSource, default_suites
+from seatrial.suite.loader import SuiteSource, default_suites, load
 from seatrial.suite.selection import read_shard
+
+if TYPE_CHECKING:
+    from seatrial.release.rollback import Restoration
+    from seatrial.release.verification import Verification
 
 
 class RunOptions(TypedDict, total=False):
@@ -39,6 +44,8 @@ class RunOptions(TypedDict, total=False):
     stop_early: bool
     shard: str | None
     cluster: str | None
+    changed: bool
+    rollback: bool
 
 
 def run(suite: SuiteSource, **options: Unpack[RunOptions]) -> Run:
@@ -55,7 +62,7 @@ async def arun(suite: SuiteSource, **options: Unpack[RunOptions]) -> Run:
     import asyncio
 
     stop, request = threading.Event(), request_of([suite], options)
-    running = asyncio.get_running_loop().run_in_executor(None, _run_one, request, stop)
+    running = asyncio.get_running_loop().run_in_executor(None, _run_one, request, options, stop)
     try:
         result = await asyncio.shield(running)
     except asyncio.CancelledError:
@@ -70,11 +77,22 @@ def run_all(
     suites: Sequence[SuiteSource], observer: Observer | None, **options: Unpack[RunOptions]
 ) -> Generator[Run, None, None]:
     """Yields each suite's run as it ends. With no suites, those in `evals/`."""
-    with (
-        _stopping_on_signals() as stopped,
-        closing(launch(request_of(suites, options), stopped, observer)) as results,
-    ):
-        yield from (result for _, result in results)
+    with _stopping_on_signals() as stopped:
+        yield from _results(request_of(suites, options), options, stopped, observer)
+
+
+def verify(suite: SuiteSource) -> "Verification":
+    """Whether exactly this bundle, these cases and this rule have shipped in a full run. The result is true if so."""
+    from seatrial.release.verification import verify
+
+    return verify(load(suite, Options()))
+
+
+def rollback(suite: SuiteSource, *, undo: bool = False) -> "Restoration":
+    """Restores the bundle that last shipped, or with `undo` what the last rollback replaced."""
+    from seatrial.release import rollback
+
+    return (rollback.undo if undo else rollback.roll_back)(load(suite, Options()))
 
 
 def grade(
@@ -184,9 +202,21 @@ def _texts(values: object) -> tuple[str, ...]:
     return () if values is None else (str(values),)
 
 
-def _run_one(request: Request, stop: threading.Event) -> Run | None:
+def _results(request: Request, options: RunOptions, stopped: Stopped, observer: Observer | None) -> Iterator[Run]:
+    changed, rollback = options.get("changed", False), options.get("rollback", False)
+    with closing(launch_gated(request, stopped, observer, changed=changed, rollback=rollback)) as results:
+        for suite, result in results:
+            if suite.notify is not None and result.verdict != "ship":
+                from seatrial.release import notify
+                from seatrial.reports import slack
+
+                result = with_notes(result, notify.post(suite, slack.message(result)))
+            yield result
+
+
+def _run_one(request: Request, options: RunOptions, stop: threading.Event) -> Run | None:
     try:
-        return _worst([result for _, result in launch(request, stop.is_set)])
+        return _worst(list(_results(request, options, stop.is_set, None)))
     except Interrupted:
         return None
 

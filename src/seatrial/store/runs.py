@@ -11,6 +11,7 @@ from peewee import EXCLUDED, SQL, Insert, Table
 from seatrial.errors import Refusal
 from seatrial.results import CheckResult, Decision, Mark, RunInfo, TrialResult
 from seatrial.store.database import connect
+from seatrial.store.files import Files
 from seatrial.suite.model import Case, Clause
 from seatrial.transcript import Transcript
 from seatrial.values import decode, encode, valid_text
@@ -48,6 +49,7 @@ class Store:
             Table(f"seatrial_{name}").bind(database) for name in ("runs", "cases", "run_cases", "trials")
         )
         self._verdicts = Table("seatrial_verdicts").bind(database)
+        self.files = Files(database)
         trial = self._trials.c
         self._select_trials = (
             self._trials.select(trial.trial, trial.outcome, trial.checks, trial.transcript, trial.log)

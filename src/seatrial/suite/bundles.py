@@ -2,7 +2,8 @@
 
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from seatrial.errors import Refusal
@@ -14,18 +15,61 @@ _NEVER = frozenset([".git", ".seatrial", "__pycache__", ".pytest_cache"])
 # What seatrial keeps beside a suite is no part of the agent, even inside a folder that is.
 _OURS = ("baseline.json", "labels.jsonl", "calibration.json", "drafts.yaml", "recordings")
 
+_PARTIAL = ".seatrial-partial"
+
 
 def files(suite: Suite, *, may_be_missing: bool = False) -> list[Path]:
     """An entry that names no file is refused: a misspelt one would let changes ship unseen."""
-    ours = [suite.beside(suffix) for suffix in _OURS]
     found: set[Path] = set()
     for entry in suite.bundle:
-        own = [path for match in _matches(suite.folder, entry) for path in _within(match, set())]
+        own = [path for match in _matches(suite.folder.resolve(), entry) for path in _within(match, set())]
         if not own and not may_be_missing:
             problem = f"`{entry}` in `bundle` names no file, or only ones that git ignores"
             raise Refusal(f"{suite.source.place_of(entry)}: {problem}. Paths are relative to the suite file")
         found.update(own)
-    return sorted(path for path in found if not any(map(path.is_relative_to, ours)))
+    return sorted(_not_ours(suite, found))
+
+
+def covered(suite: Suite, names: Iterable[str]) -> set[str]:
+    """Those of these paths from the suite at which a file would be in the bundle, whether or not one is there."""
+    folder = suite.folder.resolve()
+    entries = [Path(os.path.normpath(Path(glob.escape(str(folder)), entry))).parts for entry in suite.bundle]
+    literal = [Path(os.path.normpath(folder / entry)) for entry in suite.bundle]
+    paths = {Path(os.path.normpath(folder / name)): name for name in names if _is_plain(name)}
+    listed = [
+        path
+        for path in _not_ours(suite, paths)
+        if any(map(path.is_relative_to, literal)) or any(_fits(path.parts, entry) for entry in entries)
+    ]
+    ignored = git.ignored(folder, listed)
+    return {paths[path] for path in listed if path not in ignored}
+
+
+def partial(path: Path) -> Path:
+    """Where a file is written before it takes its place. One that a kill has left is no part of the bundle."""
+    return path.with_name(_PARTIAL)
+
+
+def _is_plain(name: str) -> bool:
+    return "\0" not in name and _NEVER.isdisjoint(name.lower().split("/"))
+
+
+def _fits(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
+    """Whether a glob matches a path or a folder above it. As in `glob`, a wildcard passes over hidden names."""
+    if not pattern or not parts:
+        return not pattern
+    is_hidden = parts[0].startswith(".") and not pattern[0].startswith(".")
+    if pattern[0] == "**":
+        return _fits(parts, pattern[1:]) or (not is_hidden and _fits(parts[1:], pattern))
+    return not is_hidden and fnmatchcase(parts[0], pattern[0]) and _fits(parts[1:], pattern[1:])
+
+
+def _not_ours(suite: Suite, paths: Iterable[Path]) -> list[Path]:
+    """The suite's own file has hashes of its own, and a rollback must not take back its new cases."""
+    own = [*(suite.beside(suffix) for suffix in _OURS), *filter(None, [suite.path])]
+    folder = suite.folder.resolve()
+    ours = tuple(f"{folder / path.name}/" for path in own)
+    return [path for path in paths if path.name != _PARTIAL and not f"{path}/".startswith(ours)]
 
 
 def _matches(folder: Path, entry: str) -> list[Path]:

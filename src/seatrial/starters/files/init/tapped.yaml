@@ -1,6 +1,9 @@
 # yaml-language-server: $schema=suite.schema.json
 # Paths are relative to this file. With no `ship_if` rule, every case must pass every trial.
 agent: << agent | json >>
+<% if bundle %>
+bundle: << bundle | json >>   # All that makes the agent, for `verify` and `rollback`: add its prompts and data.
+<% endif %>
 tap: true   # Sees the agent's model calls, tool calls, tokens and cost.
 trials: 3
 <% if uploads_traces %>

@@ -1,0 +1,1 @@
+"""What a verdict is for: `verify`, `rollback`, `notify` and `--watch`."""
