@@ -5,10 +5,11 @@ import os
 import shlex
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
-from harness import INVALID, SHIP, case, git, lines_of
+from harness import BLOCK, INVALID, SEATRIAL, SHIP, case, git, lines_of
 
 from seatrial.errors import Refusal
 from seatrial.starters import origin
@@ -66,6 +67,38 @@ def test_an_empty_project_gets_a_suite_too_and_nothing_is_replaced(project, serv
     assert perform(project, scripts(project, service)[0])[1] == [f"{RUN} --changed --no-judge"]
     again = project.seatrial("init", "--ci", service, "--source", SOURCE)
     assert again.code == INVALID and "already there" in again.err
+
+
+def really(project, script, **keys):
+    env = {name: value for name, value in project.env.items() if not name.endswith("_API_KEY")}
+    env |= {"PATH": f"{Path(SEATRIAL).parent}:{os.defpath}", "GITHUB_STEP_SUMMARY": "summary", **keys}
+    done = subprocess.run(["bash", "-ec", script], cwd=project.root, env=env, capture_output=True, text=True)
+    return done.returncode, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("service", FILES)
+def test_the_pipeline_of_a_new_project_verifies_skips_and_blocks(here, service):
+    git(here.root, "init", "-q")
+    assert "Add `bundle" not in "".join(start_pipeline(service, SOURCE, None))
+    quick, full = scripts(here, service)
+    code, said = really(here, full)
+    assert code == SHIP and "\nVERIFIED" in said
+    code, said = really(here, quick)
+    assert code == SHIP and "SKIPPED" in said and "<skipped" in (here.root / "seatrial.xml").read_text()
+    here.write("agent.py", "run = lambda input: 'Hello'")
+    assert really(here, quick)[0] == BLOCK
+
+
+@pytest.mark.parametrize(("service", "keys"), [("github", {"OPENAI_API_KEY": "", "HOOK": ""}), ("gitlab", {})])
+def test_a_fork_gets_a_stub_run_with_no_webhook_and_no_release(here, service, keys):
+    here.write("evals/system.md", "Be brief")
+    suite = {"agent": {"model": "openai:m", "system": "system.md"}, "bundle": "system.md", "notify": {"url": "${HOOK}"}}
+    here.write("evals/a.yaml", {**suite, "trials": 1, "cases": [case("a", stub=[{"say": "no"}])]})
+    start_pipeline(service, SOURCE, None)
+    quick, full = scripts(here, service)
+    code, said = really(here, quick, **keys)
+    assert code == BLOCK and "STUB" in said and "`notify` was skipped" in said
+    assert really(here, full, **keys)[0] == INVALID
 
 
 def test_a_gitlab_pipeline_that_is_there_gets_a_file_to_include(here):

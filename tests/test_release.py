@@ -10,6 +10,7 @@ from agent_server import serve  # noqa: F401
 from harness import BLOCK, INCONCLUSIVE, INVALID, SHIP, case, finish, git, lines_of, wait_for
 
 import seatrial
+from seatrial import api
 from seatrial.release.retention import still_needed
 from seatrial.store.runs import Store
 
@@ -100,7 +101,6 @@ def test_no_weakened_run_verifies(here, monkeypatch):
     for options, flaw in [
         ({"case": "a"}, "filtered"),
         ({"trials": 1}, "fewer trials"),
-        ({"shard": "1/1"}, "shard"),
         ({"stop_early": True}, "short of trials"),
     ]:
         assert run(**options).verdict == "ship"
@@ -210,16 +210,21 @@ def test_a_bundle_that_is_edited_during_its_run_does_not_verify_even_if_the_edit
     assert verified()[0] == INCONCLUSIVE and "edited while" in verified()[1]
 
 
-def test_a_run_that_was_stored_from_elsewhere_verifies_and_can_then_be_rolled_back_to(here):
-    shop(here, [case("a")])
-    run()
-    with closing(sqlite3.connect(".seatrial/store.db")) as database, database:
-        database.execute("DELETE FROM seatrial_files")
+def test_a_merged_run_is_full_but_merging_again_lifts_no_revocation(here, webhook):
+    url, posts = webhook
+    shop(here, notify={"url": f"{url}/200"})
+    shards = [run(shard=f"{number}/2").id for number in (1, 2)]
+    assert "one shard" in verified()[1]
+    assert api.merge(shards[:1])[0].verdict == "inconclusive" and len(posts) == 1
+    assert api.merge(shards)[0].verdict == "ship"
     with pytest.raises(seatrial.Refusal, match="no `verify` has seen"):
         seatrial.rollback("suite.json")
     assert verified()[0] == SHIP
     here.write("app/prompt.md", "no")
     assert seatrial.rollback("suite.json").restored == ["app/prompt.md"]
+    here.write("mood", "no")
+    run(case="a")
+    assert here.seatrial("merge", *shards).code == SHIP and verified()[0] == BLOCK
 
 
 def test_each_needs_a_bundle_that_names_files(here):

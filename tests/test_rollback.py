@@ -241,3 +241,11 @@ def test_a_bundle_whose_ship_was_revoked_is_passed_over(here):
     assert seatrial.run(SUITE, rollback=True).verdict == "block"
     mood.unlink()
     assert tree(here) == shipped
+
+
+def test_a_suite_of_the_same_name_in_another_folder_is_not_its_history(here):
+    shipped = ship(here)
+    shutil.copytree(here.root / "evals", here.root / "other/evals")
+    here.write("other/app/agent.py", "run = lambda input: 'ok, too'")
+    assert seatrial.run(f"other/{SUITE}").verdict == "ship"
+    assert seatrial.rollback(SUITE).restored == [] and shipped.items() <= tree(here).items()

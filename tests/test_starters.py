@@ -33,18 +33,19 @@ def test_no_starter_case_passes_an_idle_agent(project):
 
 
 @pytest.mark.parametrize(
-    ("file", "flags"),
+    ("file", "flags", "bundle"),
     [
-        ("agent.py", []),
-        ("app/my_agent.py", []),
-        ("a b/x.py", ["--agent", "a b/x.py:run"]),
-        ("x.py", ["--agent", "x:run"]),
+        ("agent.py", [], "../agent.py"),
+        ("app/my_agent.py", [], "../app"),
+        ("a b/x.py", ["--agent", "a b/x.py:run"], "../a b"),
+        ("x.py", ["--agent", "x:run"], "../x.py"),
     ],
 )
-def test_init_points_at_the_agent_that_is_there(project, file, flags):
+def test_init_points_at_the_agent_that_is_there(project, file, flags, bundle):
     mine = project.write(file, "def run(input):\n    return 'mine'\n")
     assert project.seatrial("init", *flags).code == 0
     assert list(project.root.rglob("*.py")) == [mine]
+    assert f'bundle: ["{bundle}"]' in (project.root / "evals/agent.yaml").read_text()
     assert project.seatrial("run", "--json", "-").trial()["output"] == "mine"
 
 

@@ -3,7 +3,7 @@
 import signal
 import threading
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
@@ -17,6 +17,7 @@ from seatrial.runner.session import Stopped
 from seatrial.store import database
 from seatrial.store.runs import RunRecord, Store
 from seatrial.suite.loader import SuiteSource, default_suites, load
+from seatrial.suite.model import Suite
 from seatrial.suite.selection import read_shard
 
 if TYPE_CHECKING:
@@ -115,6 +116,19 @@ def grade(
     return result
 
 
+def merge(shards: Sequence[str]) -> list[Run]:
+    """Joins shards into whole runs. A suite's `notify` is told, if its file is here."""
+    from seatrial.runner.merge import merge
+
+    def notified(result: Run) -> Run:
+        if result.verdict != "ship" and result.path:
+            with suppress(Refusal):
+                return _notified(load(result.path, result.options), result)
+        return result
+
+    return list(map(notified, merge(shards)))
+
+
 def named_or_default(suite: str | None) -> Sequence[SuiteSource]:
     return [suite] if suite else default_suites()
 
@@ -206,12 +220,17 @@ def _results(request: Request, options: RunOptions, stopped: Stopped, observer: 
     changed, rollback = options.get("changed", False), options.get("rollback", False)
     with closing(launch_gated(request, stopped, observer, changed=changed, rollback=rollback)) as results:
         for suite, result in results:
-            if suite.notify is not None and result.verdict != "ship":
-                from seatrial.release import notify
-                from seatrial.reports import slack
+            is_waiting = result.options.shard and result.verdict == "inconclusive"  # For the other shards.
+            yield result if is_waiting else _notified(suite, result)
 
-                result = with_notes(result, notify.post(suite, slack.message(result)))
-            yield result
+
+def _notified(suite: Suite, result: Run) -> Run:
+    if suite.notify is None or result.verdict == "ship":
+        return result
+    from seatrial.release import notify
+    from seatrial.reports import slack
+
+    return with_notes(result, notify.post(suite, slack.message(result)))
 
 
 def _run_one(request: Request, options: RunOptions, stop: threading.Event) -> Run | None:

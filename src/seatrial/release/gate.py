@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from seatrial.errors import Refusal
 from seatrial.release.archive import Archive
-from seatrial.release.verification import Ledger, verify
+from seatrial.release.verification import EDITED, Ledger, verify
 from seatrial.results import Options, Run, RunInfo
 from seatrial.runner import identity, runs
 from seatrial.runner.launch import Request
@@ -53,7 +53,9 @@ class Gate:
         """Keeps the bundle of a full run that shipped. Returns notes for its reports."""
         self.close()
         if not self._archive.is_steady(run.id):
-            return ["Its files were edited while it was under way, so this run does not satisfy `verify`."]
+            decision = replace(run.decision, notes=(*run.decision.notes, EDITED))
+            self._archive.store.conclude(run.id, run.seconds, decision)
+            return [EDITED]
         if run.verdict != "ship" or self._weakness(run):
             return []
         return [f"For `rollback`, {problem}." for problem in self._archive.keep_shipped(self._suite, run)[:3]]

@@ -1,6 +1,7 @@
 """Has exactly this shipped? And which bundle did last?"""
 
 from functools import cached_property
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,6 +16,9 @@ from seatrial.suite.model import Suite
 from seatrial.values import clip, digest
 
 _MOST_EARLIER = 5
+
+# It is stored among the run's notes, and so passes from a shard to the merged run.
+EDITED = "Its files were edited while it was under way, so this run does not satisfy `verify`."
 
 
 class Verification(Struct, frozen=True):
@@ -61,7 +65,7 @@ class Ledger:
         full = next((record for record in same if not (self.differences(record.info) or self.weakness(record))), None)
         blocks = {record.info.id: (record, reason) for record in same if (reason := self._block(record))}
         for run, (record, reason) in blocks.items():
-            if not full or record is full or self.archive.ended(record) > full.info.started:
+            if not full or record is full or self.archive.ended(record) > self._began(full.info):
                 return Verification(name, "block", f"run {run} of this bundle was BLOCK: {reason}", run)
         if not full or not full.decision:
             return Verification(name, "inconclusive", self._why_none(same))
@@ -92,7 +96,7 @@ class Ledger:
         }
         if flaw := next(filter(flaws.get, flaws), None):
             return flaw
-        if not self.archive.is_steady(info.id):
+        if not self._is_steady(record):
             return "had its files edited while it was under way"
         cases = runs.read(self._store, record).cases
         if any(case.skipped_checks for case in cases):
@@ -118,7 +122,7 @@ class Ledger:
         for record in self._history:
             info, verdict = record.info, record.decision and record.decision.verdict
             test = replace(info.hashes, baseline=None)
-            if verdict == "block" and self._block(record) and self.archive.is_steady(info.id):
+            if verdict == "block" and self._block(record) and self._is_steady(record):
                 blocked.add(test)
             elif verdict == "ship" and test not in blocked:
                 if (entries := self.archive.entries_of(info.id)) is not None:
@@ -139,6 +143,19 @@ class Ledger:
         decision = record.decision or runs.read(self._store, record).decision
         return decision.reason if decision.verdict == "block" else None
 
+    def _is_steady(self, record: RunRecord) -> bool:
+        notes = record.decision.notes if record.decision else ()
+        return EDITED not in notes and all(map(self.archive.is_steady, (record.info.id, *record.info.merged_from)))
+
+    def _began(self, info: RunInfo) -> float:
+        """To merge old shards again is no new evidence."""
+        return min(other.info.started for other in self._history if other.info.id in (info.id, *info.merged_from))
+
+    def _is_namesakes(self, info: RunInfo) -> bool:
+        """Two folders may each have a suite of one name, and neither may be given the other's files."""
+        ours, theirs = self._suite.path, info.path and Path(info.path)
+        return bool(ours and theirs and theirs.is_file() and theirs.resolve().parent != ours.resolve().parent)
+
     def _why_none(self, same: list[RunRecord]) -> str:
         if not self._history:
             return "no run of it with a `bundle` is stored"
@@ -156,7 +173,8 @@ class Ledger:
 
     @cached_property
     def _history(self) -> list[RunRecord]:
-        return [record for record in self._store.history(self._suite.name) if record.info.hashes.bundle]
+        records = self._store.history(self._suite.name)
+        return [record for record in records if record.info.hashes.bundle and not self._is_namesakes(record.info)]
 
     @cached_property
     def _bundle(self) -> tuple[dict[str, str], str | None]:
@@ -165,4 +183,4 @@ class Ledger:
     @cached_property
     def _baseline(self) -> str | None:
         baseline = lineup.fixed_baseline(self._suite, Options())
-        return baseline and lineup._hash(baseline)
+        return lineup.baseline_hash(baseline) if baseline else None

@@ -31,7 +31,7 @@ def hashed(folder: Path, files: Iterable[str | Path], of: Callable[[Path], str] 
 
 def of_code(suite: Suite, files: Iterable[str]) -> dict[str, str]:
     """The files that a worker has loaded, and the checks' scripts. An old tree's are named as in today's."""
-    named = [*files, *_scripts(suite)]
+    named = [*files, *map(str, _scripts(suite))]
     paths, tree = {Path(file).resolve() for file in named if Path(file).is_file()}, suite.old_tree
     old = {path for path in paths if tree and path.is_relative_to(tree.checkout)}
     return hashed(suite.folder.resolve(), paths - old) | (hashed(tree.moved(suite.folder), old) if tree else {})
