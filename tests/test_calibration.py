@@ -118,6 +118,14 @@ def test_the_verdicts_of_a_judge_that_fell_short_are_errors_until_it_does_better
     assert standing() == (SHIP, "calibrated")
 
 
+def test_verify_takes_back_a_ship_whose_judge_has_fallen_short_since(labelled, judge):
+    write_suite(labelled, bundle="agent.py")
+    assert (standing()[0], seatrial.verify("suite.json").verdict) == (SHIP, "ship")
+    judge.verdict = wrong_on("bad-00", "bad-01", "bad-02", "bad-03")
+    calibrated(labelled, judge)
+    assert "under 85%" in seatrial.verify("suite.json").reason
+
+
 def test_a_calibration_lapses_with_the_judge_the_prompt_the_rubric_and_time(labelled, judge):
     calibrated(labelled, judge)
     same = [judged(name, criteria="Is kind" if name == "bad-07" else "Is helpful") for name in NAMES]

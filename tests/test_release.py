@@ -227,6 +227,31 @@ def test_a_merged_run_is_full_but_merging_again_lifts_no_revocation(here, webhoo
     assert here.seatrial("merge", *shards).code == SHIP and verified()[0] == BLOCK
 
 
+def test_a_new_version_of_the_agents_program_ends_the_verification(here, monkeypatch):
+    shop(here, agent={"command": ["echo", "ok"], "version": ["printenv", "PROGRAM"]})
+    monkeypatch.setenv("PROGRAM", "1.0")
+    assert (run().verdict, seatrial.verify("suite.json").verdict) == ("ship", "ship")
+    monkeypatch.setenv("PROGRAM", "2.0")
+    assert "the agent's `version`" in seatrial.verify("suite.json").reason
+
+
+def test_old_shards_of_another_store_lift_no_revocation(here, monkeypatch):
+    shop(here)
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setenv("SEATRIAL_STORE", "sqlite:///shard.db")
+        run(shard="1/1")
+    here.write("mood", "no")
+    assert (run().verdict, api.merge(["shard.db"])[0].verdict) == ("block", "ship")
+    assert seatrial.verify("suite.json").verdict == "block"
+
+
+def test_a_webhook_that_the_agent_echoes_is_redacted(here, monkeypatch):
+    monkeypatch.setenv("HOOK", "http://127.0.0.1:9/services/T0/B0/hunter2")
+    shop(here, notify={"url": "${HOOK}"})
+    here.write("mood", "ok " + os.environ["HOOK"])
+    assert run().cases[0].trials[0].output == "ok [redacted:HOOK]"
+
+
 def test_each_needs_a_bundle_that_names_files(here):
     here.suite([case("ok")])
     for call in (seatrial.verify, seatrial.rollback, lambda _: run(changed=True), lambda _: run(rollback=True)):

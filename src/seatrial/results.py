@@ -299,6 +299,7 @@ class RunInfo(Struct, frozen=True, kw_only=True):
     secret_hints: dict[str, str] = field(default_factory=dict)
     graded_from: str | None = None
     merged_from: tuple[str, ...] = ()
+    shards_started: float | None = None  # To merge old shards again is no new evidence.
     post_hoc: bool = False
 
     @property

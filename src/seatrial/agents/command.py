@@ -22,8 +22,7 @@ class CommandAgent(Agent):
         self._argv = _anchored(written["command"], stage.folder)
         self._reads_stdin = not {"$input", "$messages"} & set(self._argv)
         self.files = [word for word in set(self._argv) - set(written["command"]) if Path(word).is_file()]
-        if "version" in written:
-            self.version = _version(_anchored(written["version"], stage.folder))
+        self.version = version_of(written, stage.folder)
 
     async def reply(self, given: Any, scene: Scene) -> Any:
         return await settled(self._run(given, scene))
@@ -67,7 +66,10 @@ def _anchored(argv: list[str], folder: Path) -> list[str]:
     return [str(Path(program).absolute()) if "/" in anchored[0] else anchored[0], *anchored[1:]]
 
 
-def _version(argv: list[str]) -> str:
+def version_of(written: dict[str, Any], folder: Path) -> str | None:
+    if "version" not in written:
+        return None
+    argv = _anchored(written["version"], folder)
     try:
         done = subprocess.run(argv, capture_output=True, text=True, errors="backslashreplace", timeout=50)
     except (OSError, subprocess.TimeoutExpired) as error:

@@ -1,5 +1,7 @@
 """Has exactly this shipped? And which bundle did last?"""
 
+import os
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -8,12 +10,14 @@ from msgspec.structs import replace
 
 from seatrial.errors import Refusal
 from seatrial.release.archive import Archive
-from seatrial.results import EXIT_CODES, Options, RunInfo, Verdict, changed_files
-from seatrial.runner import identity, lineup, runs
+from seatrial.results import EXIT_CODES, Options, RunInfo, Standing, Verdict, changed_files
+from seatrial.runner import identity, lineup, model_access, runs
 from seatrial.store import database
 from seatrial.store.runs import RunRecord, Store
+from seatrial.suite import variables
 from seatrial.suite.model import Suite
-from seatrial.values import clip, digest
+from seatrial.suite.models import resolve
+from seatrial.values import clip, digest, encode
 
 _MOST_EARLIER = 5
 
@@ -65,7 +69,11 @@ class Ledger:
         full = next((record for record in same if not (self.differences(record.info) or self.weakness(record))), None)
         blocks = {record.info.id: (record, reason) for record in same if (reason := self._block(record))}
         for run, (record, reason) in blocks.items():
-            if not full or record is full or self.archive.ended(record) > self._began(full.info):
+            if (
+                not full
+                or record is full
+                or self.archive.ended(record) > (full.info.shards_started or full.info.started)
+            ):
                 return Verification(name, "block", f"run {run} of this bundle was BLOCK: {reason}", run)
         if not full or not full.decision:
             return Verification(name, "inconclusive", self._why_none(same))
@@ -73,6 +81,8 @@ class Ledger:
         if full.decision.verdict != "ship":
             reason = f"its latest full run, {run}, was {full.decision.verdict.upper()}: {full.decision.reason}"
             return Verification(name, full.decision.verdict, reason, run)
+        if doubt := self._doubt_of_judges(full.decision.judges):
+            return Verification(name, "inconclusive", f"run {run} shipped, but the judge {doubt}", run)
         self.archive.keep_shipped(self._suite, full.info)  # A merged run was never here with its files.
         earlier = tuple(f"run {run}: {reason}" for run, (_, reason) in list(blocks.items())[:_MOST_EARLIER])
         return Verification(name, "ship", f"this bundle, these cases and this rule shipped in run {run}", run, earlier)
@@ -110,6 +120,7 @@ class Ledger:
         code = changed_files(info.files, identity.rehashed(suite, info.files))
         parts = {
             "`agent`, `env` or the value of a variable": info.hashes.bundle != bundle and not in_bundle,
+            "the agent's `version`": bool(info.agent_version) and self._version not in (None, info.agent_version),
             "the cases": info.hashes.cases != self._cases_hash(info.options.trials),
             "the rule": info.hashes.rule != digest(suite.rule),
             "the baseline": any(c.needs_baseline for c in suite.rule) and info.hashes.baseline != self._baseline,
@@ -147,9 +158,20 @@ class Ledger:
         notes = record.decision.notes if record.decision else ()
         return EDITED not in notes and all(map(self.archive.is_steady, (record.info.id, *record.info.merged_from)))
 
-    def _began(self, info: RunInfo) -> float:
-        """To merge old shards again is no new evidence."""
-        return min(other.info.started for other in self._history if other.info.id in (info.id, *info.merged_from))
+    def _doubt_of_judges(self, then: Sequence[Standing]) -> Standing | None:
+        """One that has fallen short since, or has lost the calibration that the rule asks for."""
+        if not then:
+            return None
+        from seatrial.judging import calibration
+
+        suite, written = self._suite, model_access.judges_of(self._suite.cases)
+        models = {
+            digest(one): resolve(variables.fill(one, suite.source, os.environ, required=False)) for one in written
+        }
+        known, agreed = calibration.read(suite), {old.judge: old.agreement for old in then}
+        is_asked = any(clause.metric == "judge_agreement" for clause in suite.rule)
+        now = (calibration.standing(panel, known) for panel in calibration.panels(suite.cases, models).values())
+        return next((n for n in now if n.status == "short" or (is_asked and n.agreement != agreed.get(n.judge))), None)
 
     def _is_namesakes(self, info: RunInfo) -> bool:
         """Two folders may each have a suite of one name, and neither may be given the other's files."""
@@ -168,13 +190,24 @@ class Ledger:
     def _cases_hash(self, trials: int | None) -> str:
         if trials not in self._case_hashes:
             cases = self._suite.cases if trials is None else [replace(c, trials=trials) for c in self._suite.cases]
-            self._case_hashes[trials] = identity.of_cases(self._suite, cases)
+            self._case_hashes[trials] = identity.of_cases(self._suite, identity.of_bodies(map(encode, cases)))
         return self._case_hashes[trials]
 
     @cached_property
     def _history(self) -> list[RunRecord]:
         records = self._store.history(self._suite.name)
         return [record for record in records if record.info.hashes.bundle and not self._is_namesakes(record.info)]
+
+    @cached_property
+    def _version(self) -> str | None:
+        """Unknown on a machine that only deploys, and lacks the program."""
+        from seatrial.agents.command import version_of
+
+        agent = variables.fill(self._suite.agent, self._suite.source, os.environ, required=False)
+        try:
+            return version_of(agent, self._suite.folder) if isinstance(agent, dict) else None
+        except Refusal:
+            return None
 
     @cached_property
     def _bundle(self) -> tuple[dict[str, str], str | None]:

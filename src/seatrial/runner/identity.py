@@ -15,8 +15,8 @@ from seatrial.host.secrets import is_credential
 from seatrial.results import RunInfo, changed_files
 from seatrial.runner import model_access
 from seatrial.suite import variables
-from seatrial.suite.model import Case, Suite
-from seatrial.values import clip, digest, encode, valid_text
+from seatrial.suite.model import Suite
+from seatrial.values import clip, digest, valid_text
 
 _EXECUTABLE = "+x"
 
@@ -53,8 +53,13 @@ def rehashed(suite: Suite, names: Iterable[str]) -> dict[str, str]:
     return hashed(folder, [path for name in names if (path := folder / name).is_file()])
 
 
-def of_cases(suite: Suite, cases: Iterable[Case]) -> str:
-    return digest([[sha256(encode(case)).hexdigest()[:32] for case in cases], suite.tools])
+def of_bodies(bodies: Iterable[bytes]) -> list[str]:
+    """Each case's hash, from its JSON."""
+    return [sha256(body).hexdigest()[:32] for body in bodies]
+
+
+def of_cases(suite: Suite, hashes: list[str]) -> str:
+    return digest([hashes, suite.tools])
 
 
 def of_bundle(suite: Suite, *, may_be_missing: bool = False) -> tuple[dict[str, str], str | None]:

@@ -13,10 +13,9 @@ from seatrial.decision.baseline import Baseline
 from seatrial.decision.tally import count_up
 from seatrial.errors import Refusal
 from seatrial.results import Run, RunInfo
-from seatrial.runner import baselines, runs
+from seatrial.runner import baselines, identity, runs
 from seatrial.runner.contender import Terms
 from seatrial.runner.lineup import baseline_hash, fixed_baseline
-from seatrial.runner.session import case_hashes
 from seatrial.store.runs import RunRecord, Store, TrialRecord
 from seatrial.suite.loader import load
 from seatrial.values import encode
@@ -125,11 +124,12 @@ def _joined(store: Store, shards: list[_Shard], started: float, baseline: Baseli
         options=replace(first.info.options, shard=None),
         beside=control.id if control else None,
         merged_from=tuple(shard.record.info.id for shard in shards),
+        shards_started=min(shard.record.info.started for shard in shards),
         secret_hints={},
     )
     cases = shards[0].store.cases(first.info.id)
     bodies = [encode(case) for case in cases]
-    store.begin(info, first.rule, list(zip(case_hashes(bodies), bodies, strict=True)))
+    store.begin(info, first.rule, list(zip(identity.of_bodies(bodies), bodies, strict=True)))
     for shard in shards:
         store.add(info.id, _trials(shard, len(cases)))
     marks = store.marks(info.id, len(cases))

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import cached_property
-from hashlib import sha256
 from itertools import count, islice
 from typing import TYPE_CHECKING
 
@@ -23,6 +22,7 @@ from seatrial.runner.protocol import Job
 from seatrial.runner.recorder import Recorder, redacted_case
 from seatrial.runner.runs import assemble
 from seatrial.store.runs import RunRecord, Store, TrialRecord
+from seatrial.suite import variables
 from seatrial.suite.model import Case, Suite
 from seatrial.values import digest, encode, valid_text
 
@@ -55,6 +55,7 @@ class Session:
         self._began = time.monotonic()
         self.plan = plan = Plan.of(self.id, suite, cases, options, concurrency, calls_agent)
         self.suite, self.cases, self.options, self.secrets = suite, plan.cases, options, plan.secrets
+        self.secrets.add(variables.mentioned(suite.notify, os.environ))
         self.resumed, self.calls_agent, self._is_baseline = resumed, calls_agent, is_baseline
         self.spends = calls_agent and not options.stub
         self._startup_limit = max(60, suite.timeout)
@@ -88,7 +89,7 @@ class Session:
     def check(self, started: float, stopped: Stopped) -> None:
         """Refuses a run whose code cannot be imported."""
         suite = self.suite
-        commit, self._digests = git.commit(suite.folder), case_hashes(self.bodies)
+        commit, self._digests = git.commit(suite.folder), identity.of_bodies(self.bodies)
         bundle, bundle_hash = identity.of_bundle(suite) if self.calls_agent else ({}, None)
         if self.plan.judges:
             self._open_desk()
@@ -107,7 +108,7 @@ class Session:
             started=started,
             hashes=Hashes(
                 rule=digest(suite.rule),
-                cases=digest([self._digests, suite.tools]),
+                cases=identity.of_cases(suite, self._digests),
                 agent=digest([self.plan.identity, files, version]),
                 settings=digest([self.plan.identity, version]),
                 tools=digest(suite.tools),
@@ -293,10 +294,6 @@ class Session:
             return f"{place}: cannot {named}: {problem}"
         source, typed = self.suite.references[reference]
         return f"{source.place_of(typed)}: cannot load `{typed}`: {problem}"
-
-
-def case_hashes(bodies: list[bytes]) -> list[str]:
-    return [sha256(body).hexdigest()[:32] for body in bodies]
 
 
 def _is_judge_error(fault: CheckResult) -> bool:

@@ -8,10 +8,10 @@ from seatrial.cli.reporting import Reports, with_reports
 @with_reports
 def merge(shards: tuple[str, ...], reports: Reports) -> int:
     """Join the shards of a run, and give the verdict on the whole."""
-    from seatrial.runner.merge import merge
+    from seatrial import api
 
     reports.prepare(*shards)
-    runs = merge(shards)
+    runs = api.merge(shards)
     for run in runs:
         reports.summarise(run)
     return reports.conclude(runs)
