@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import BLOCK, INCONCLUSIVE, INVALID, SHIP, case, finish, git, lines_of, wait_for
+from model_server import ModelServer, Turn
 
 RULE = {"trials": 3, "ship_if": ["no_regression"], "concurrency": 1}
 CASES = [case("a"), case("b")]
@@ -235,6 +236,17 @@ def test_the_old_agent_and_env_are_those_that_the_old_suite_named(project):
     assert both_sides(against(project)) == APART
 
 
+def test_a_model_agent_gets_the_old_prompt(project):
+    committed(project, {"evals/prompt.md": "ok old"}, {"model": "openai:m", "system": "prompt.md"})
+    with ModelServer(lambda request: Turn(request.said[0][1])) as server:
+        result = against(project, env=server.env)
+    assert both_sides(result) == APART
+    assert [change.partition(" (")[0] for change in result.run["comparison"]["changed"]] == [
+        "prompt.md",
+        "the system prompt",
+    ]
+
+
 def test_todays_checks_grade_both_sides_wherever_they_are(project):
     check = "\nfrom .fresh import STAMP\ndef check(transcript):\n    return __import__('seatrial').Pass('new')\n"
     stale = "\ndef check(transcript):\n    return False\n"
@@ -313,13 +325,15 @@ def experiment(project):
 
 
 def test_the_example_shows_each_rows_evidence_for_both_sides_and_its_own_limits(experiment):
-    result = experiment.run(suite="suite.yaml")
+    result = experiment.run("--markdown", "report.md", "--html", "report.html", suite="suite.yaml")
     assert result.code == SHIP and result.run["agent_version"] == "scripted stand-in, no model"
     for run, outcome in ((result.run["baseline"], "fail"), (result.run, "pass")):
         rows = [row for trial in run["cases"][0]["trials"] for row in trial["checks"]]
         assert [row["outcome"] for row in rows] == [outcome] * 9
         assert all(f"3/3 {outcome}  {row['reason']}" in result.err for row in rows)
-    assert "6 runs of 1 prompt cannot show how often this happens" in result.err
+    for report in (result.err, *(path.read_text() for path in experiment.root.glob("report.*"))):
+        assert "6 runs of 1 prompt cannot show how often this happens" in report
+        assert "line 6: no docstring" in report and "line 9: raise ValueError" in report
 
 
 # Each run takes the next letter of its side: write as instructed, write plainly, crash, or write nothing.

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from seatrial.decision.regression import FALSE_ALARMS, p_value
-from seatrial.reports.lines import SIGNS, Line, Span, Tone, dollars, duration, line
+from seatrial.reports.lines import BLANK, SIGNS, Line, Span, Tone, dollars, duration, line
 from seatrial.results import OUR_RESULTS, CaseChange, CaseResult, Comparison, Outcome, Run
 from seatrial.suite.spec import Expect
 from seatrial.values import clip, count, percent
@@ -56,6 +56,7 @@ def worksheets(run: Run) -> Iterator[Line]:
         sides = [_findings(case) for case in cases]
         for number, row in enumerate({**sides[0], **sides[1]}):
             if not number:
+                yield BLANK
                 yield line(Span(f"Worksheet of {cases[0].id}", "strong"))
             yield line(f"  {row}")
             for name, case, side in zip(names, cases, sides, strict=True):

@@ -20,7 +20,6 @@ def summary(run: Run, with_next_step: bool = True) -> Iterator[Line]:
         list(_set_aside(run)),
         list(_figures(run)),
         list(_compared(run)),
-        _worksheets(run),
         list(_clauses(run)),
         [
             line(Span(note, "faint"))
@@ -207,14 +206,9 @@ def _compared(run: Run) -> Iterator[Line]:
     if beside := run.baseline:
         yield line(Span(f"  {run.comparison and run.comparison.baseline}: {' · '.join(_heading(beside))}", "faint"))
         yield from (line("  ", *row) for row in _troubled_cases(beside))
+        from seatrial.reports.comparison import worksheets
 
-
-def _worksheets(run: Run) -> list[Line]:
-    if not run.baseline:
-        return []
-    from seatrial.reports.comparison import worksheets
-
-    return list(worksheets(run))
+        yield from worksheets(run)
 
 
 def _clauses(run: Run) -> Iterator[Line]:
