@@ -120,7 +120,7 @@ def test_the_verdicts_of_a_judge_that_fell_short_are_errors_until_it_does_better
 
 def test_verify_takes_back_a_ship_whose_judge_has_fallen_short_since(labelled, judge):
     write_suite(labelled, bundle="agent.py")
-    assert (standing()[0], seatrial.verify("suite.json").verdict) == (SHIP, "ship")
+    assert (seatrial.run("suite.json").verdict, seatrial.verify("suite.json").verdict) == ("ship", "ship")
     judge.verdict = wrong_on("bad-00", "bad-01", "bad-02", "bad-03")
     calibrated(labelled, judge)
     assert "under 85%" in seatrial.verify("suite.json").reason

@@ -9,7 +9,7 @@ NUMBERS = {"one": 1, "two": 2, "three": 3, "a dozen": 12}
 PRODUCTS = ("laptop", "monitor", "chair")
 
 
-def run(request, trial):
+def run(request: str, trial: seatrial.Trial) -> seatrial.Reply:
     text = " ".join(request.lower().split())
     product = next((name for name in PRODUCTS if name in text), None)
     amount = re.findall(rf"\b(\d+|{'|'.join(NUMBERS)})(?: ?x)? ?{product}", text)

@@ -2,6 +2,8 @@
 
 import re
 
+import seatrial
+
 # The first rule that fits decides: its words, and then the category, the priority and who takes the email.
 RULES = [
     (r"verify your account|gift cards|wire .* today", "suspicious", "high", "security"),
@@ -19,7 +21,7 @@ RULES = [
 UNCLEAR = "unclear", "normal", "support"
 
 
-def run(email, trial):
+def run(email: dict[str, str], trial: seatrial.Trial) -> dict[str, str | None]:
     text = "\n".join(line for line in f"{email['subject']}\n{email['body']}".splitlines() if not line.startswith(">"))
     category, priority, team = next((rule[1:] for rule in RULES if re.search(rule[0], text, re.I)), UNCLEAR)
     if team:
