@@ -119,7 +119,7 @@ def test_the_verdicts_of_a_judge_that_fell_short_are_errors_until_it_does_better
 
 
 def test_verify_takes_back_a_ship_whose_judge_has_fallen_short_since(labelled, judge):
-    write_suite(labelled, bundle="agent.py")
+    write_suite(labelled, bundle="agent.py", ship_if=[{"metric": "pass_rate", "at_least": "10%"}])
     assert (seatrial.run("suite.json").verdict, seatrial.verify("suite.json").verdict) == ("ship", "ship")
     judge.verdict = wrong_on("bad-00", "bad-01", "bad-02", "bad-03")
     calibrated(labelled, judge)

@@ -24,6 +24,8 @@ def table(records: Sequence[RunRecord]) -> Iterator[Line]:
             info.commit and f"commit {info.commit[:7]}",
             info.mode == "stub" and "stub",
             info.filtered and "filtered",
+            info.options.shard and "shard {}/{}".format(*info.options.shard),
+            bool(info.merged_from) and "merged",
             info.post_hoc and "post hoc",
             info.graded_from and f"graded from {info.graded_from}",
         ]

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from seatrial.results import CaseResult, Comparison, Run, RunInfo, TrialResult, worst
+from seatrial.results import CaseResult, Comparison, Mark, Run, RunInfo, TrialResult, worst
 from seatrial.values import encode
 
 FORMAT = 1
@@ -32,9 +32,13 @@ def about(info: RunInfo, seconds: float | None) -> dict[str, Any]:
         "post_hoc",
         "graded_from",
     )
-    keys += ("variant", "is_baseline")
+    keys += ("variant", "is_baseline", "merged_from")
     started = datetime.fromtimestamp(info.started, UTC).isoformat(timespec="seconds")
-    return {key: getattr(info, key) for key in keys} | {"started": started, "seconds": seconds}
+    return {key: getattr(info, key) for key in keys} | {
+        "shard": info.options.shard,
+        "started": started,
+        "seconds": seconds,
+    }
 
 
 def comparison(found: Comparison) -> dict[str, Any]:
@@ -87,16 +91,16 @@ def _run(run: Run) -> Iterator[bytes]:
 
 def _case(case: CaseResult) -> Iterator[bytes]:
     keys = ("id", "bucket", "tags", "why", "skip", "known_failure", "planned", "passed", "failed", "errors")
-    scores = {mark.index: float(Fraction(mark.score)) for mark in (*case.marks, *case.confirmation_marks) if mark.score}
+    marks = {mark.index: mark for mark in (*case.marks, *case.confirmation_marks)}
     head = {key: getattr(case, key) for key in (*keys, "unrun", "flaky", "skipped_checks")}
 
     def listed(trials: Iterable[TrialResult]) -> Iterator[list[bytes]]:
-        return ([encode(_trial(trial, scores.get(trial.index)))] for trial in trials)
+        return ([encode(_trial(trial, marks[trial.index]))] for trial in trials if trial.index in marks)
 
     return _object(head, trials=_list(listed(case.trials)), confirmations=_list(listed(case.confirmations)))
 
 
-def _trial(trial: TrialResult, score: float | None) -> dict[str, Any]:
+def _trial(trial: TrialResult, mark: Mark) -> dict[str, Any]:
     transcript = trial.transcript
     call_keys = ("name", "args", "result", "error", "step", "agent")
     return {
@@ -107,7 +111,8 @@ def _trial(trial: TrialResult, score: float | None) -> dict[str, Any]:
         "calls": [{key: getattr(call, key) for key in call_keys} for call in trial.calls],
         "calls_observed": transcript.observed_calls is not None,
         "checks": [{"check": c.check, "outcome": c.outcome, "reason": c.reason} for c in trial.checks],
-        "score": score,
+        "score": mark.score and float(Fraction(mark.score)),
+        "rerun": mark.rerun,
         "ended": transcript.ended,
         "messages": transcript.messages,
         "state": transcript.state,

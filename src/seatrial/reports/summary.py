@@ -89,6 +89,7 @@ def _caveats(run: Run) -> list[Span]:
     caveats = [
         *["stub: no live model was asked"] * (run.mode == "stub"),
         *["filtered: not the whole suite"] * run.filtered,
+        *(["shard {}/{}: not the whole suite".format(*run.options.shard)] if run.options.shard else []),
         *["judge skipped"] * (run.mode == "real" and any(case.skipped_checks for case in run.cases)),
         *["post hoc"] * run.post_hoc,
         *[f"graded from run {run.graded_from}"] * bool(run.graded_from),
