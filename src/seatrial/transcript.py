@@ -102,7 +102,8 @@ class Transcript(Struct, frozen=True, omit_defaults=True):
     blocking a shared worker, so the agent's own time lies between `seconds - stalled` and `seconds`.
     Where only decorated tools were observed, `watched` names them and `unwatched` the other declared ones.
     `changes` are those to the working folder, and `observations` what checks read from outside.
-    `output_observed` is false where a log or a trace did not capture the output.
+    `output_observed` is false where a log or a trace did not capture the output. `origin` is the place of
+    such a recording, which has no state, folder or database.
     """
 
     input: Any = None
@@ -124,6 +125,7 @@ class Transcript(Struct, frozen=True, omit_defaults=True):
     ended: str | None = None  # Why a simulated user's conversation did.
     user_usage: Usage = NO_USAGE
     output_observed: bool = True
+    origin: str | None = None
 
     @property
     def calls(self) -> list[Call]:
@@ -146,6 +148,11 @@ class Transcript(Struct, frozen=True, omit_defaults=True):
         """Raises if the output was not captured, so that no check takes that for saying nothing."""
         if not self.output_observed:
             raise CannotEvaluate("the agent's output was not observed. Have its log or trace capture message content")
+
+    def require_world(self) -> None:
+        """Raises for a recording, so that no check takes its lack of a state for one that did not change."""
+        if self.origin is not None:
+            raise CannotEvaluate("a log or a trace has no state, working folder or database. `seatrial run` has")
 
     @property
     def start(self) -> Any:

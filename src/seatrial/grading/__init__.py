@@ -66,6 +66,8 @@ async def grade(
         try:
             if CHECKS[key].__module__ == output.__name__:
                 evidence.transcript.require_output()
+            elif key in LOOKS_OUTSIDE or CHECKS[key].__module__ == state.__name__:
+                evidence.transcript.require_world()
             found = CHECKS[key](expected, evidence)
             reason = found if found is None or isinstance(found, str) else await found
         except CannotEvaluate as error:

@@ -12,14 +12,28 @@ from seatrial.results import CheckResult, Fail, NotEvaluated, Outcome, Pass
 from seatrial.transcript import Transcript
 from seatrial.values import clip, encode, valid_text
 
+_OF_THE_WORLD = ("state", "start", "start_state", "changes", "workdir")
 
-class _WithoutOutput(Transcript, frozen=True):
-    """A check that reads an output which was not captured must not get None, and pass on it."""
+
+class _Recording(Transcript, frozen=True):
+    """A check that reads what was not captured must not get None, and pass on it."""
 
     def __getattribute__(self, name: str) -> Any:
         if name == "output":
             self.require_output()
+        elif name in _OF_THE_WORLD:
+            self.require_world()
         return super().__getattribute__(name)
+
+
+class _RecordedTrial:
+    def __init__(self, trial: Any, transcript: Transcript) -> None:
+        self._trial, self._transcript = trial, transcript
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _OF_THE_WORLD:
+            self._transcript.require_world()
+        return getattr(self._trial, name)
 
 
 _OUTCOMES: dict[type, Outcome] = {Pass: "pass", Fail: "fail", NotEvaluated: "error"}
@@ -33,9 +47,14 @@ async def run(row: str, reference: str, evidence: Evidence) -> CheckResult:
 async def _verdict(reference: str, evidence: Evidence) -> tuple[Outcome, str]:
     name = reference.rpartition(":")[2]
     # Each check gets a copy, so that one which sorts or pops cannot change what the next one sees.
-    kind = Transcript if evidence.transcript.output_observed else _WithoutOutput
-    transcript, trial = msgspec.json.decode(encode(evidence.transcript), type=kind), copy(evidence.trial)
-    trial.state = transcript.state
+    seen = evidence.transcript
+    kind = Transcript if seen.output_observed and seen.origin is None else _Recording
+    transcript = msgspec.json.decode(encode(seen), type=kind)
+    trial: Any = copy(evidence.trial)
+    if seen.origin is None:
+        trial.state = transcript.state
+    else:
+        trial = _RecordedTrial(trial, seen)
     try:
         check = evidence.code[reference]
         result = await settled(check(transcript, trial=trial) if takes_trial(check) else check(transcript))

@@ -7,6 +7,7 @@ from contextlib import closing
 from msgspec import Raw
 from msgspec.structs import replace
 
+from seatrial.decision.baseline import Baseline
 from seatrial.errors import Refusal
 from seatrial.results import CheckResult, Options, Run, TrialResult, mark_of
 from seatrial.runner import baselines, runs
@@ -21,6 +22,7 @@ from seatrial.store.runs import Store, TrialRecord
 from seatrial.suite.loader import SuiteSource, load
 from seatrial.suite.model import Case
 from seatrial.suite.selection import select
+from seatrial.transcript import Transcript
 from seatrial.values import encode
 
 _UNGRADABLE = ("setup", "user", "agent")
@@ -30,6 +32,8 @@ def regrade(source: SuiteSource, name: str, asked: Options, stopped: Stopped) ->
     store = Store(create=False)
     suite = load(source, Options(trials=1000, threshold=asked.threshold))  # Enough trials for any `pass^K`.
     old = runs.find(store, name, suite.name, called_agent=True)
+    if old.info.graded_from and not store.find(old.info.graded_from):
+        raise Refusal(f"run {old.info.id} graded {old.info.graded_from}. Name the files to grade them again")
     threshold = asked.threshold or (None if suite.rule else old.info.options.threshold)
     options = replace(
         old.info.options, threshold=threshold, record=False, no_judge=asked.no_judge, judge_all=asked.judge_all
@@ -67,7 +71,7 @@ def regrade(source: SuiteSource, name: str, asked: Options, stopped: Stopped) ->
             agent_version=old.info.agent_version,
             secret_hints={name: hint for name, hint in session.info.secret_hints.items() if name in unchanged},
             graded_from=old.info.id,
-            post_hoc=old.info.post_hoc or (new.rule, new.cases) != (was.rule, was.cases) or _runs_code(session),
+            post_hoc=old.info.post_hoc or (new.rule, new.cases) != (was.rule, was.cases) or runs_code(cases),
         )
         session.begin(store)
         marks = store.marks(old.info.id, len(stored))
@@ -86,20 +90,30 @@ def regrade(source: SuiteSource, name: str, asked: Options, stopped: Stopped) ->
                         continue  # Confirmation trials were run because of failures, so they cannot be planned ones.
                     data = session.secrets.restore_json(encode(trial.transcript), unchanged)
                     if obstacle := _obstacle(trial, same, data):
-                        mark = mark_of(trial.index, [obstacle], trial.transcript)
-                        session.keep([TrialRecord(position, mark, [obstacle], encode(trial.transcript), trial.log)])
+                        session.keep([ungraded(position, trial.index, [obstacle], trial.transcript, trial.log)])
                     else:
                         kept = [check for check in trial.checks if check.check in ("tools", "tap", "teardown")]
                         yield Job(position, trial.index, Raw(session.bodies[position]), Raw(data), "grade", kept)
 
         session.pool.add(jobs(), sum(len(marks[old]) for old in places.values()))
-        graded = Experiment([Contender(session, baseline)]).conduct(stopped)
-        return graded[0] if graded else None
+        return conduct(session, baseline, stopped)
 
 
-def _runs_code(session: Session) -> bool:
+def conduct(session: Session, baseline: Baseline | None, stopped: Stopped) -> Run | None:
+    graded = Experiment([Contender(session, baseline)]).conduct(stopped)
+    return graded[0] if graded else None
+
+
+def ungraded(
+    position: int, index: int, results: list[CheckResult], transcript: Transcript, log: str = ""
+) -> TrialRecord:
+    """A trial whose checks cannot be run, with the results that say why."""
+    return TrialRecord(position, mark_of(index, results, transcript), results, encode(transcript), log)
+
+
+def runs_code(cases: list[Case]) -> bool:
     """The user's checks may have been edited since, which the cases' hash would not show."""
-    checks = (check for case in session.cases for check in case.all_checks)
+    checks = (check for case in cases for check in case.all_checks)
     return any(key == "python" or (key == "schema" and isinstance(value, str)) for key, value in checks)
 
 

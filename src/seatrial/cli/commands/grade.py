@@ -3,21 +3,39 @@ from typing import Any
 import click
 
 from seatrial.cli import options
+from seatrial.cli.commands.show import _is_file
 from seatrial.cli.reporting import Reports, with_reports
 
 
 @click.command()
 @click.argument("suite")
-@click.argument("run", default="latest")
+@click.argument("names", nargs=-1, metavar="[RUN or FILE...]")
 @options.threshold
 @options.no_judge
 @options.judge_all
 @with_reports
-def grade(suite: str, run: str, reports: Reports, **choices: Any) -> int:
-    """Grade a stored run by today's suite, without calling the agent."""
+def grade(suite: str, names: tuple[str, ...], reports: Reports, **choices: Any) -> int:
+    """Grade a stored run (the latest), or message logs and traces, without calling the agent."""
     from seatrial import api
 
-    reports.prepare(suite)
-    result = api.grade(suite, run, **choices)
+    if len(names) > 1 or any(map(_is_file, names)):
+        reports.prepare(suite, *names)
+        result = _grade_files(suite, names, choices)
+    else:
+        reports.prepare(suite)
+        result = api.grade(suite, *names, **choices)
     reports.summarise(result)
     return reports.conclude([result])
+
+
+def _grade_files(suite: str, files: tuple[str, ...], choices: dict[str, Any]) -> Any:
+    from seatrial import api
+    from seatrial.errors import Interrupted
+    from seatrial.results import Options
+    from seatrial.runner.recorded import grade_files
+
+    with api._stopping_on_signals() as stopped:
+        result = grade_files(suite, files, Options(**choices), stopped)
+    if result is None:
+        raise Interrupted([])
+    return result
