@@ -178,6 +178,7 @@ def test_personal_data_is_replaced_consistently():
         "person1@example.com": "Authorization: Bearer replaced-key-2",
     }
     assert {each.by: each.times for each in replaced}["+12025550101"] == 3
+    assert scrubbed("请联系bo@x.io或+86 138 0013 8000谢谢")[0] == "请联系person1@example.com或+12025550101谢谢"
     harmless = ["2027-03-09 12:30:00", "01.02.2027 10", "order 12345678", "1,234,567.89", 1799170000000, "10.0.0.1"]
     harmless += ["4111111111111112", "550e8400-e29b-41d4-a716-446655440000", "sk-learn-is-a-python-library"]
     assert scrubbed(harmless) == (harmless, [])

@@ -25,7 +25,7 @@ from seatrial.suite.documents import Document, display
 from seatrial.suite.loader import load
 from seatrial.suite.model import Case, Suite
 from seatrial.transcript import Transcript
-from seatrial.values import as_text, decode, encode
+from seatrial.values import as_text, decode, encode, valid_text
 
 FORMAT = 1
 
@@ -123,7 +123,7 @@ def add(suite: Suite, new: Iterable[Draft]) -> list[Draft]:
 
 
 def parse_yaml(text: str, name: str) -> dict[str, Any]:
-    value = Document(name, Path(), text).parse()
+    value = Document(name, Path(), valid_text(text)).parse()
     if not isinstance(value, dict):
         raise Refusal(f"{name}: expected keys and values, such as `never_calls: [refund]`")
     return value

@@ -6,7 +6,9 @@ from typing import Any
 
 from msgspec import Struct
 
-_START = r"(?:(?<=\\[nrt])|(?<![\w\\]))"  # Text may hold JSON, where a line starts after `\n`.
+_LETTER = r"[^\W\u2e80-\ud7ff]"  # Chinese, Japanese and Korean put no space around a number or an address.
+_START = rf"(?:(?<=\\[nrt])|(?<!{_LETTER})(?<!\\))"  # Text may hold JSON, where a line starts after `\n`.
+_END = f"(?!{_LETTER})"
 _GAP = "[ .\u00a0\u2010-\u2013-]"
 _SECRET_NAME = (
     r"api[_ -]?key|(?:access|auth|refresh|session)[_ -]?token|secret(?:[_ -]?(?:access[_ -]?)?key)?|passw(?:or)?d"
@@ -17,19 +19,20 @@ _FORMS = {
     "key": rf"-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*-----)?|{_START}(?:"
     r"(?:[spr]k[-_]|gsk_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|hf_|whsec_|npm_)(?=[\w-]{0,200}[\dA-Z])[\w-]{16,}"
     r"|(?:AKIA|ASIA)[A-Z\d]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)|(?<=[Bb]earer )[\w.~+/-]{16,}=*",
-    "email": rf"{_START}\w[\w.%+'-]{{0,63}}(?:@|%40)(?:[\w-]{{1,63}}\.){{1,8}}[^\W\d_]{{2,}}",
-    "card": rf"(?<![^\W_])(?<!\d\.)(?:[2-6]\d{{3}}(?:{_GAP}?\d{{4}}){{3}}(?:\d{{3}})?|3\d{{3}}{_GAP}?\d{{6}}{_GAP}?\d{{4,5}})(?!\w)",
+    "email": rf"{_START}{_LETTER}(?:{_LETTER}|[.%+'-]){{0,63}}(?:@|%40)(?:[\w-]{{1,63}}\.){{1,8}}[A-Za-z]{{2,}}",
+    "card": rf"{_START}(?<!\d\.)(?:[2-6]\d{{3}}(?:{_GAP}?\d{{4}}){{3}}(?:\d{{3}})?"
+    rf"|3\d{{3}}{_GAP}?\d{{6}}{_GAP}?\d{{4,5}}){_END}",
     "phone": rf"{_START}(?<!\d[.:/-])(?:\+\d(?:[ ()./\u00a0-]{{0,2}}\d){{7,14}}"
     rf"|(?:1{_GAP})?(?:\(\d{{3}}\) ?|\d{{3}}{_GAP})\d{{3}}{_GAP}\d{{4}}"
-    rf"|(?!\d\d[./-]\d\d[./-]\d{{4}})\(?0[1-9]\d{{0,3}}\)?[ ./-]\d(?:{_GAP}?\d){{5,8}})(?![\w]|-\w)",
-    "digits": rf"{_START}\d(?:[ -]?\d){{6,14}}(?!\w)",
+    rf"|(?!\d\d[./-]\d\d[./-]\d{{4}})\(?0[1-9]\d{{0,3}}\)?[ ./-]\d(?:{_GAP}?\d){{5,8}}){_END}(?!-\w)",
+    "digits": rf"{_START}\d(?:[ -]?\d){{6,14}}{_END}",
 }
 _FIND = re.compile("|".join(f"(?P<{kind}>{form})" for kind, form in _FORMS.items()))
 _NAMED_SECRET = re.compile(
     rf"""(?i:{_SECRET_NAME})\\?["']?(?: is |\s?[:=]\s?)\\?["']?"""
     r"""((?=[^\s"']{0,99}\d)[^\s"'\\&,;]{7,}[^\s"'\\&,;.])|://[^\s:/@]*:([^\s/@]{4,})@"""
 )
-_IS_SECRET = re.compile(f"(?:{_SECRET_NAME}|authorization)$", re.IGNORECASE).search
+_IS_SECRET = re.compile(f"(?:{_SECRET_NAME})$", re.IGNORECASE).search
 _IS_PHONE = re.compile(_PHONE_NAME, re.IGNORECASE).search
 _SHORTEST_SECRET = 6
 _PHONE_DIGITS = 9  # The same number may be written with its country's code, or without.
@@ -59,18 +62,22 @@ class _Scrubber:
 
     def walk(self, value: Any, label: str = "") -> Any:
         if isinstance(value, dict):
-            return {self._text(key, ""): self.walk(item, key) for key, item in value.items()}
+            return {self._name(key): self.walk(item, key) for key, item in value.items()}
         if isinstance(value, list):
             return [self.walk(item, label) for item in value]
         if type(value) is int and (text := self._text(str(value), label)) != str(value):
             return int(_digits(text))
         return self._text(value, label) if isinstance(value, str) else value
 
+    def _name(self, key: str) -> str:
+        """A password may be a word such as `output`, and the names of fields must survive that."""
+        return key if key.replace("_", "").isalpha() else self._text(key, "")
+
     def _text(self, text: str, label: str) -> str:
         named = [found[1] or found[2] for found in _NAMED_SECRET.finditer(text)]
         for secret in [text] if _IS_SECRET(label) and len(text) >= _SHORTEST_SECRET else named:
             if not secret.startswith("[redacted:"):
-                self._stand_in("key", secret.removeprefix("Bearer "))
+                self._stand_in("key", secret)
         text = _FIND.sub(lambda found: self._replace(found, label), text)
         for secret in sorted(self._known["key"], key=len, reverse=True):
             if times := text.count(secret):

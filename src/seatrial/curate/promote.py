@@ -84,7 +84,7 @@ def promote(
         raise Refusal('say what was wrong with it: --reason "..."')
     written, transcript = Written(suite), bad.transcript
     old = written.cases.get(bad.case or "", {}) if transcript.origin is None else {}
-    case = {"id": id, "bucket": "regression", "why": reason, **_asking(bad, old)}
+    case = {"id": id and valid_text(id), "bucket": "regression", "why": reason, **_asking(bad, old)}
     case |= {key: old[key] for key in _CIRCUMSTANCES if key in old}
     # A tool that acts on the state, or misbehaves on request, must go on doing so.
     kept = {name for name, tool in written.tools(old).items() if old and ("python" in tool or "replies" in tool)}
@@ -123,7 +123,7 @@ def _mock(calls: list[Call]) -> dict[str, Any]:
     """
     answers = [{"returns": call.result} if call.error is None else {"raises": call.error or "failed"} for call in calls]
     usual = next((answer for answer in reversed(answers) if "returns" in answer), {"when": {}, **answers[-1]})
-    whens = [literal(call.args)["$exact"] if isinstance(call.args, dict) else {} for call in calls]
+    whens: list[Any] = [literal(call.args)["$exact"] if isinstance(call.args, dict) else {} for call in calls]
     replies = []
     for at, (when, answer) in enumerate(zip(whens, answers, strict=True)):
         later = [answers[n] for n in range(at + 1, len(calls)) if whens[n] == when]

@@ -122,7 +122,7 @@ class _Join:
         self._by_input: dict[str, list[int]] = {}
         for position, case in enumerate(cases):
             if not case.user:
-                asked = question(each.input for each in case.turns or [case])
+                asked = question([turn.input for turn in case.turns] or [case.input])
                 self._by_input.setdefault(asked, []).append(position)
 
     def positions(self, recorded: Recorded) -> list[int]:
