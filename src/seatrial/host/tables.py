@@ -37,6 +37,16 @@ class Table(NamedTuple):
             raise Refusal(f"{self.name}:{self.header.line}: two columns are named `{title}`. Rename one")
         return places[0] if places else None
 
+    def titled(self) -> "Table":
+        """Without the columns that have no title. They must be empty, or be the row numbers that pandas writes."""
+        kept = [at for at, title in enumerate(self.header.cells) if title]
+        for at in set(range(len(self.header.cells))).difference(kept):
+            for row in self.rows:
+                if (cell := row.cells[at].strip()) and not (at == 0 and cell.isdecimal()):
+                    raise Refusal(f"{self.name}:{row.line}: column {at + 1} has a value and no title. Give it one")
+        header, *rows = (Row(row.line, [row.cells[at] for at in kept]) for row in (self.header, *self.rows))
+        return Table(self.name, header, [row for row in rows if "".join(row.cells).strip()])
+
 
 def read_text(path: Path) -> str:
     try:
@@ -57,15 +67,15 @@ def parse(name: str, text: str, is_header: Callable[[set[str]], bool], wanted: s
     """
     csv.field_size_limit(MAX_BYTES)
     found = [
-        (row.line, -len(row.cells), delimiter)
+        (row.line, -len(row.cells), delimiter, _is_spaced(row))
         for delimiter in _DELIMITERS
         for row in islice(_rows(name, text, delimiter, strict=False), _MOST_TITLE_ROWS)
         if is_header({cell.strip().casefold() for cell in row.cells})
     ]
     if not found:
         raise Refusal(f"{name}: no row near the top has {wanted}. Add a header row that does")
-    line, _, delimiter = min(found, key=lambda place: place[:2])
-    header, *rows = _rows(name, text, delimiter, strict=True, first=line)
+    line, _, delimiter, spaced = min(found, key=lambda place: place[:2])
+    header, *rows = _rows(name, text, delimiter, strict=True, first=line, spaced=spaced)
     width = len(header.cells)
     for row in rows:
         if "".join(row.cells[width:]).strip():
@@ -75,8 +85,14 @@ def parse(name: str, text: str, is_header: Callable[[set[str]], bool], wanted: s
     return Table(name, Row(line, [cell.strip() for cell in header.cells]), rows)
 
 
-def _rows(name: str, text: str, delimiter: str, *, strict: bool, first: int = 1) -> Iterator[Row]:
-    reader = csv.reader(islice(io.StringIO(text, newline=""), first - 1, None), delimiter=delimiter, strict=strict)
+def _is_spaced(header: Row) -> bool:
+    """Whoever types a space after each delimiter of the header does not mean it as part of a cell."""
+    return len(header.cells) > 1 and all(cell.startswith(" ") for cell in header.cells[1:])
+
+
+def _rows(name: str, text: str, delimiter: str, *, strict: bool, first: int = 1, spaced: bool = False) -> Iterator[Row]:
+    lines = islice(io.StringIO(text, newline=""), first - 1, None)
+    reader = csv.reader(lines, delimiter=delimiter, strict=strict, skipinitialspace=spaced)
     line = first
     try:
         for cells in reader:

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import yaml
 from yaml import (
@@ -39,6 +39,8 @@ _TOO_DEEP = f"this is nested more than {MAX_DEPTH} levels deep. Flatten it"
 class Document:
     """A file of the suite, or a suite built in Python (which has no `text`)."""
 
+    suffixes: ClassVar[tuple[str, ...]] = SUFFIXES
+
     def __init__(self, name: str, folder: Path, text: str | None = None, *, ours: bool = True) -> None:
         self._ours = ours  # A file that an agent wrote may have comments of any kind.
         self.name = name
@@ -47,14 +49,14 @@ class Document:
         self.size = len(text or "")
 
     @classmethod
-    def open(cls, path: Path) -> "Document":
+    def open(cls, path: Path, *, ours: bool = True) -> Self:
         name = display(path)
-        if path.suffix.lower() not in SUFFIXES:
+        if path.suffix.lower() not in cls.suffixes:
             raise Refusal(f"{name}: expected a file that ends in .yaml, .yml or .json")
         try:
             if path.stat().st_size > MAX_BYTES:
                 raise Refusal(f"{name}: {_TOO_BIG}")
-            return cls(name, path.absolute().parent, path.read_text(encoding="utf-8-sig"))
+            return cls(name, path.absolute().parent, path.read_text(encoding="utf-8-sig"), ours=ours)
         except OSError as error:
             raise Refusal(f"{name}: {error.strerror}") from None
         except UnicodeDecodeError as error:
@@ -65,10 +67,13 @@ class Document:
 
     def parse(self) -> Any:
         assert self.text is not None
+        return self.parse_part(self.text, 1)
+
+    def parse_part(self, text: str, first_line: int) -> Any:
         try:
-            return self._parse_json(self.text) if self._is_json else self._parse_yaml(self.text)
+            return self._parse_json(text) if self._is_json else self._parse_yaml(text)
         except _BadLine as bad:
-            raise Refusal(f"{self.name}:{bad.line + 1}: {bad.problem}") from None
+            raise Refusal(f"{self.name}:{bad.line + first_line}: {bad.problem}") from None
 
     def refusal(self, invalid: Invalid) -> Refusal:
         return Refusal(f"{self.place(invalid.path)}: {invalid.message}")
@@ -110,7 +115,7 @@ class Document:
             return mapping
 
         try:
-            value = json.loads(text, object_pairs_hook=unique, parse_float=_scalar, parse_constant=str)
+            value = json.loads(text, object_pairs_hook=unique, parse_float=scalar, parse_constant=str)
         except json.JSONDecodeError as error:
             problem = f"invalid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
             advice = "Put text in double quotes, and remove comments and trailing commas"
@@ -155,7 +160,7 @@ class _BadLine(Exception):
         self.problem = problem
 
 
-def _scalar(text: str) -> Any:
+def scalar(text: str) -> Any:
     """Types only JSON's own spellings, so that `NO`, `00420` and `12:30` stay text."""
     if len(text) < 6 and (word := text.lower()) in _WORDS:
         return _WORDS[word]
@@ -195,7 +200,7 @@ class _Builder:
                 if self._lines:
                     self._refuse_glued_comment(event, self._lines)
                 if value[:1] in _TYPED_STARTS and event.tag is None:
-                    value = _scalar(value)
+                    value = scalar(value)
         elif kind is AliasEvent:
             return self._alias(event, level)
         elif level > MAX_DEPTH:

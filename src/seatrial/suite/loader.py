@@ -1,8 +1,7 @@
 """Reads a suite and its files of cases, or refuses it with the file, the line and the mend."""
 
-import glob
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -11,13 +10,14 @@ from seatrial.errors import Invalid, Refusal
 from seatrial.results import JUDGED, Options
 from seatrial.suite import spec
 from seatrial.suite.clauses import read_clause
-from seatrial.suite.documents import MAX_BYTES, SUFFIXES, Document
+from seatrial.suite.documents import Document
+from seatrial.suite.entries import entries, is_own_file
 from seatrial.suite.model import Case, Checks, Clause, Given, Suite, Turn, Variant
 from seatrial.suite.objects import flatten
 from seatrial.suite.rubrics import with_judges
-from seatrial.suite.shapes import Context, unexpected
+from seatrial.suite.shapes import Context
 from seatrial.suite.tools import refuse_undeclared
-from seatrial.values import clip, texts
+from seatrial.values import texts
 
 SuiteSource = str | os.PathLike[str] | spec.Suite
 
@@ -28,12 +28,11 @@ _BASELINE_TRIALS = 5
 _KEY = itemgetter(0)
 _NOT_OF_A_SUITE = ("id", "$schema", "type", "properties")
 
-Entry = tuple[Any, Context, tuple[str | int, ...]]
-
 
 def default_suites() -> list[Path]:
     """The suites in `evals/`. A file of cases or a schema beside them is not one."""
     found = sorted(path for suffix in ("yaml", "yml") for path in Path("evals").glob(f"*.{suffix}"))
+    found = [path for path in found if not is_own_file(path)]
     if len(found) > 1:
         found = [path for path in found if _may_be_suite(Document.open(path).parse())]
     if not found:
@@ -124,7 +123,7 @@ def _read_cases(suite: dict[str, Any], defaults: dict[str, Any], options: Option
     seen: dict[str, tuple[Document, tuple[str | int, ...]]] = {}
     default_judges = defaults.pop("judge", suite.get("judge", []))
     shared_checks = list(defaults.pop("expect", {}).items())
-    for value, within, path in _entries(suite["cases"], context):
+    for value, within, path in entries(suite["cases"], context):
         try:
             written = spec.CASE.read(value, within)
             judges = written.pop("judge", default_judges)
@@ -133,7 +132,7 @@ def _read_cases(suite: dict[str, Any], defaults: dict[str, Any], options: Option
             elif options.for_baseline:
                 written["trials"] = max(written.get("trials", defaults["trials"]), _BASELINE_TRIALS)
             case = _resolve(defaults, written, shared_checks)
-            if case.user or not _FOR_A_JUDGE.isdisjoint(map(_KEY, case.all_checks)):
+            if (case.user and case.all_checks) or not _FOR_A_JUDGE.isdisjoint(map(_KEY, case.all_checks)):
                 case = with_judges(case, judges, suite.get("rubrics", {}))
             if "tools" in suite or case.tools:
                 refuse_undeclared(case.all_checks, {**suite.get("tools", {}), **case.tools})
@@ -164,59 +163,13 @@ def _resolve(defaults: dict[str, Any], written: dict[str, Any], shared_checks: C
         keys["given"] = Given(**keys["given"])
     checks = _in_order([*shared_checks, *keys.pop("expect", {}).items()])
     case = Case(checks=checks, **keys)
-    if not checks and not case.all_checks:
+    if not checks and not case.all_checks and case.skip is None:
         raise Invalid(f"case `{case.id}` has no check, so it could never fail. Add one under `expect`")
     return case
 
 
 def _in_order(checks: Iterable[tuple[str, Any]]) -> Checks:
     return sorted(checks, key=lambda check: _CHECK_ORDER[check[0]])
-
-
-def _entries(listed: Any, context: Context) -> list[Entry]:
-    """Each case as written, with the file that it is in and its path there."""
-    if not listed:
-        raise Invalid("the suite has no cases. Add at least one", "cases")
-    entries: list[Entry] = []
-    size = context.document.size
-    for path, value in _items(listed, "cases"):
-        if not isinstance(value, str):
-            entries.append((value, context, path))
-            continue
-        for document in _case_files(value, context.document, path):
-            content, within = document.parse(), context._replace(document=document)
-            size += document.size
-            if size > MAX_BYTES:
-                raise Invalid(f"the suite is larger than {MAX_BYTES // 10**6} MB. Split it", *path)
-            wrapped = isinstance(content, dict) and content.keys() == {"cases"}
-            content = content["cases"] if wrapped else content
-            if not content or not isinstance(content, list | dict):
-                raise document.refusal(unexpected(content, "a case, or a list of cases"))
-            entries += [(case, within, at) for at, case in _items(content, *["cases"] * wrapped)]
-    if len(entries) > spec.MAX_CASES:
-        raise Invalid(f"the suite has more than {spec.MAX_CASES:,} cases. Split it", "cases")
-    return entries
-
-
-def _items(value: Any, *path: str) -> list[tuple[tuple[str | int, ...], Any]]:
-    return [((*path, i), item) for i, item in enumerate(value)] if isinstance(value, list) else [(path, value)]
-
-
-def _case_files(pattern: str, suite: Document, path: tuple[str | int, ...]) -> Iterator[Document]:
-    try:
-        if (suite.folder / pattern).is_file():
-            matches = [pattern]
-        else:
-            matches = glob.glob(pattern, root_dir=suite.folder, recursive=True)  # noqa: PTH207 (allows absolute paths)
-        files = [file for match in sorted(matches) if (file := suite.folder / match).is_file()]
-    except (OSError, ValueError):  # Too long for a path, or with a NUL in it.
-        files = []
-    if not files:
-        raise Invalid(f"no file matches `{clip(pattern, 100)}`. Paths are relative to the suite file", *path)
-    for file in files:
-        if file.suffix.lower() not in SUFFIXES:
-            raise Invalid(f"cases cannot be read from {file.name}. Use {', '.join(SUFFIXES)} files", *path)
-        yield Document.open(file)
 
 
 def _read_rule(written: list[dict[str, Any]], cases: list[Case], options: Options) -> list[Clause]:

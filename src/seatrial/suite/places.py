@@ -5,7 +5,7 @@ from pathlib import Path
 
 from seatrial.errors import Invalid, Refusal
 from seatrial.suite.documents import Document
-from seatrial.suite.loader import _entries
+from seatrial.suite.entries import entries
 from seatrial.suite.shapes import Context
 from seatrial.values import as_typed
 
@@ -15,11 +15,11 @@ def places_of(suite: Path, ids: Collection[str]) -> dict[str, tuple[Path, int]]:
     try:
         document = Document.open(suite)
         written = document.parse()
-        entries = _entries(isinstance(written, dict) and written.get("cases"), Context(document, document, {}, {}))
+        listed = entries(isinstance(written, dict) and written.get("cases"), Context(document, document, {}, {}))
     except (Refusal, Invalid):
         return {}
     places = {}
-    for case, within, path in entries:
+    for case, within, path in listed:
         if isinstance(case, dict) and (name := as_typed(case.get("id", ""))) in ids:
             file, _, line = within.document.place(path).rpartition(":")
             if line.isdigit():

@@ -205,8 +205,21 @@ class Notify(TypedDict, total=False):
 
 CASE = record(Case, "a case", required=("id",))
 
-# The loader reads each entry itself, because it may be a path.
-_CASES = Shape(ANYTHING.read, many(Shape(ANYTHING.read, {"anyOf": [CASE.schema, {"type": "string"}]})).schema)
+
+class CaseQuery(TypedDict, total=False):
+    url_env: Annotated[str, TEXT, "The variable that holds a sqlite:/// or postgresql:// URL."]
+    query: Annotated[str, TEXT, "A SELECT whose columns are dotted keys of a case, such as expect.contains."]
+
+
+class CasesFromSql(TypedDict, total=False):
+    sql: Annotated[CaseQuery, record(CaseQuery, "`sql`", required=("url_env", "query")), "One case for each row."]
+
+
+CASES_FROM_SQL = record(CasesFromSql, "a query for cases", required=("sql",))
+
+# The loader reads each entry itself, because it may be a path or a query.
+_ENTRY = Shape(ANYTHING.read, {"anyOf": [CASE.schema, {"type": "string"}, CASES_FROM_SQL.schema]})
+_CASES = Shape(ANYTHING.read, many(_ENTRY).schema)
 
 
 class Suite(TypedDict, total=False):
@@ -218,7 +231,11 @@ class Suite(TypedDict, total=False):
     agent: Annotated[
         Any, AGENT, "file.py:function, package.module:function, {command: [...]}, {http: {...}} or {model: ...}."
     ]
-    cases: Annotated[Sequence[Case | str | PathLike[str]], _CASES, "Cases, and paths or globs of files of them."]
+    cases: Annotated[
+        Sequence[Case | CasesFromSql | str | PathLike[str]],
+        _CASES,
+        "Cases, paths or globs of files of them, or queries.",
+    ]
     name: Annotated[str, TEXT, "The name that runs are stored under (the file's stem)."]
     tools: Annotated[Mapping[str, ToolSpec], TOOLS, "What each of the agent's tools does in a trial."]
     defaults: Annotated[Defaults, record(Defaults, "`defaults`"), "Keys for every case."]
