@@ -7,6 +7,7 @@ import pytest
 from harness import INVALID
 
 from seatrial.curate.importers import convert, saving
+from seatrial.errors import Refusal
 from seatrial.results import Options
 from seatrial.suite.loader import load
 
@@ -192,3 +193,32 @@ def test_public_files_convert_or_say_what_they_left(here, data):
     assert counts["prompt_evaluation/promptfooconfig.yaml"] == (2, 2)
     assert counts["evals/promptfoo-routing.yaml"] == (6, 0)
     assert counts["evals/promptfooconfig.yaml"] == (4, 2)
+
+
+def test_a_file_of_any_shape_is_refused_or_loads(here):
+    turn = {"user_content": {"parts": [{"text": "a"}]}, "intermediate_data": {"tool_uses": [{"name": "t", "args": {}}]}}
+    assertions = [{"type": kind, "value": value} for checks, *_ in ASSERTIONS[::4] for kind, value in checks]
+    samples = [
+        {"defaultTest": {"options": {}}, "tests": [{"description": "d", "vars": {"q": ["a"]}, "assert": assertions}]},
+        {"eval_cases": [{"eval_id": "a", "conversation": [turn, turn], "session_input": {"state": {"a": 1}}}]},
+        [{"id": "a", "input": "a", "tags": ["t"], "type": "edge", "expected": {"toolsCalled": [{"name": "t"}]}}],
+    ]
+
+    def altered(value):
+        yield from (None, "", " ", 1.5, True, [], {"a": [None]})
+        for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+            for new in altered(value[key]):
+                yield {**value, key: new} if isinstance(value, dict) else [*value[:key], new, *value[key + 1 :]]
+
+    here.suite(["out.yaml"], judge="openai:any")
+    loads = 0
+    for sample in (each for sample in samples for each in altered(sample)):
+        here.write("in.json", json.dumps(sample))
+        try:
+            imported = convert([Path("in.json")])
+        except Refusal:
+            continue
+        if imported.cases:
+            saving.save(imported, Path("out.yaml"), [], replace=True)
+            loads += bool(load("suite.json", Options()).cases)
+    assert loads > 300

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
+from random import Random
 from typing import Any, NamedTuple
 
 from seatrial.curate.doctor import faults
@@ -14,6 +15,9 @@ from seatrial.values import count
 
 # Of each kind in one case, and in the whole suite, though every case gets one.
 _MOST_IN_A_CASE, _MOST_IN_ALL = 20, 4000
+
+# Always to alter the first field would flatter a large suite that checks only that one.
+_FEWEST_TO_DRAW_FROM = 6
 
 _STAND_IN = ("some_other_tool", None)
 _ADVICE = {
@@ -71,6 +75,7 @@ def plant(suite: Suite, cases: list[Case], passing: Mapping[str, Callable[[], Tr
         :20
     ]
     called: set[str] = set()
+    chance = Random(0)
     planted: list[tuple[Case, str, str, bool]] = []
 
     def trials() -> Iterator[tuple[Case, Transcript]]:
@@ -83,7 +88,8 @@ def plant(suite: Suite, cases: list[Case], passing: Mapping[str, Callable[[], Tr
             has_more = not OUT_OF_REACH.isdisjoint(keys)
             checks_effects = "state" in keys and transcript.state != transcript.start
             for kind, planter in faults.planters([*_forbidden(case), *elsewhere, _STAND_IN]).items():
-                for what, altered in islice(faults.in_any_turn(planter, transcript), most):
+                choice = list(islice(faults.in_any_turn(planter, transcript), max(most, _FEWEST_TO_DRAW_FROM)))
+                for what, altered in choice if len(choice) <= most else chance.sample(choice, most):
                     planted.append((case, kind, what, has_more or (checks_effects and kind in faults.ON_CALLS)))
                     yield case, altered
 
