@@ -65,6 +65,11 @@ def test_a_sheet_as_people_save_it_is_the_clean_one(here, saved):
     ("title", "cell", "same_as"),
     [
         ("tags", "core; 2027", "tags: [core, 2027]"),
+        ("bucket", "Edge ", "bucket: edge"),
+        ("skip", "FALSE", ""),
+        ("known_failure", "No model yet", "known_failure: No model yet"),
+        ("Notes", "ask Kim", "meta: {notes: ask Kim}"),
+        ("expect.never_contains", "a, b\nc", "expect: {never_contains: ['a, b', c]}"),
         ("trials", "5", "trials: 5"),
         ("meta.Owner", "12", "meta: {Owner: '12'}"),
         ("given.state", "{n: 1}", "given: {state: {n: 1}}"),

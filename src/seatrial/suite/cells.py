@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from seatrial.errors import Invalid, Refusal, suggestion
 from seatrial.suite import spec
 from seatrial.suite.documents import Document, scalar
+from seatrial.suite.health import USUAL_MIX
 from seatrial.values import MAX_DEPTH, brief
 
 Schema = dict[str, Any]
@@ -15,6 +16,9 @@ Keys = tuple[str | int, ...]
 
 # Lists of names, in none of which a separator could be part of an item.
 _NAMES = ("tags", "fields", "unchanged", "calls", "calls_in_order", "only_calls", "never_calls", "model_faults")
+_REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks")
+_REASONS = (("skip",), ("known_failure",))
+_NO = ("false", "no", "n", "0", "-", "na", "n/a")
 _SEPARATOR = re.compile(r"[,;|\n]")
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d\d?|-?0,\d+")
 _BARE_ITEM = re.compile(r"\[[^,\"']+\]")
@@ -47,6 +51,8 @@ def case_of(columns: Sequence[Column], cells: Sequence[Any]) -> Any:
     for (title, keys, read), cell in zip(columns, cells, strict=True):
         if cell is None or (isinstance(cell, str) and not cell.strip()):
             continue
+        if keys in _REASONS and str(cell).strip().casefold() in _NO:
+            continue  # Taken for a reason, it would drop the very cases that were meant to count.
         part: Any = case
         for key in keys[:-1]:
             part = part.setdefault(key, _Part()) if isinstance(part, _Part) else None
@@ -92,6 +98,8 @@ def _follow(title: str) -> tuple[Keys, Schema]:
             schema = known[ours]
         elif keys in (["expect", "files"], ["given", "files"]):
             return (*keys, ".".join([word, *words])), {}
+        elif not keys and not words and ours in _REMARKS:
+            return ("meta", ours), {}
         elif known:
             hint = f"Did you mean `expect.{ours}`?" if not keys and ours in spec.Expect.__annotations__ else ""
             advice = f"{hint or suggestion(ours, known)} For data of your own, name it `meta.{word}`"
@@ -117,11 +125,18 @@ def _reader(keys: Keys, schema: Schema) -> Callable[[str], Any]:
         return _number
     if "object" in types or "string" not in types:
         return _data
-    return _phrases if "array" in types else _number if keys[-1] == "max_cost" else _name_or_text(keys)
+    own: dict[str | int, Callable[[str], Any]] = {
+        "id": str.strip,
+        "bucket": _bucket,
+        "max_cost": _number,
+        "never_contains": _forbidden_phrases,
+    }
+    return own.get(keys[-1], _phrases if "array" in types else str)
 
 
-def _name_or_text(keys: Keys) -> Callable[[str], str]:
-    return str.strip if keys in (("id",), ("bucket",)) else str
+def _bucket(cell: str) -> str:
+    """A spreadsheet may capitalise it, and a clause on `adversarial` would then pass over the case."""
+    return usual if (usual := cell.strip().casefold()) in USUAL_MIX else cell.strip()
 
 
 def _data(cell: str) -> Any:
@@ -159,3 +174,9 @@ def _phrases(cell: str) -> Any:
     if _BARE_ITEM.fullmatch(text):
         raise Invalid(f'{text} may be a list or text. Write ["{text[1:-1]}"] for the one, or ["{text}"] for the other')
     return _data(text) if text[0] + text[-1] == "[]" or text.startswith('["') else cell
+
+
+def _forbidden_phrases(cell: str) -> Any:
+    """Several lines taken as one phrase would never be found."""
+    value = _phrases(cell)
+    return [line.strip() for line in cell.splitlines() if line.strip()] if isinstance(value, str) else value

@@ -4,6 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+# The conventional buckets, and the share of a suite that each usually has.
+USUAL_MIX = {"common": 0.6, "edge": 0.2, "adversarial": 0.15, "regression": 0.05}
+
 Kind = Literal["idle", "missed_fault", "duplicate", "flipping", "tool", "tag", "buckets", "calibration"]
 
 

@@ -8,12 +8,10 @@ from seatrial.errors import Invalid, Refusal
 from seatrial.judging import calibration
 from seatrial.runner.model_access import judges_of
 from seatrial.suite import variables
-from seatrial.suite.health import Bucket, Finding, Item
+from seatrial.suite.health import USUAL_MIX, Bucket, Finding, Item
 from seatrial.suite.model import Case, Suite, tools_named
 from seatrial.suite.models import resolve
 from seatrial.values import count, digest, percent
-
-_USUAL = {"common": 0.6, "edge": 0.2, "adversarial": 0.15, "regression": 0.05}
 
 
 def tools(suite: Suite, cases: list[Case], called: Collection[str]) -> Iterator[Finding]:
@@ -36,7 +34,7 @@ def tags(suite: Suite) -> Iterator[Finding]:
 
 def buckets(cases: list[Case]) -> dict[str, Bucket]:
     sizes = Counter(case.bucket for case in cases)
-    return {name: Bucket(sizes[name], sizes[name] / max(len(cases), 1), _USUAL.get(name)) for name in _USUAL | sizes}
+    return {name: Bucket(sizes[name], sizes[name] / max(len(cases), 1), USUAL_MIX.get(name)) for name in USUAL_MIX | sizes}
 
 
 def mix(found: dict[str, Bucket]) -> Iterator[Finding]:

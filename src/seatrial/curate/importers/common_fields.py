@@ -15,12 +15,12 @@ from seatrial.curate.importers.conversion import (
     text_of,
 )
 from seatrial.patterns.matcher import literal
+from seatrial.suite.health import USUAL_MIX
 from seatrial.values import as_text, brief, parsed
 
 _LISTS = ("cases", "test_cases", "tests", "evals", "examples", "items", "data")
 _INPUTS = ("input", "user_input", "query", "question", "prompt", "user_message", "message")
 _IDS = ("id", "test_id", "case_id", "test_case_id", "name", "test_name", "title")
-_BUCKETS = ("common", "edge", "adversarial", "regression")
 
 # These describe a case. Any other field may be a demand or a part of the input, so it cannot be passed over.
 _REMARKS = frozenset(
@@ -74,7 +74,7 @@ def _fill(case: Converted, written: dict[str, Any]) -> None:
                 _check(case, inner, demand)
         elif name in ("description", "why") and value and isinstance(value, str):
             case.set("why", value)
-        elif name == "bucket" or (name in ("category", "type") and value in _BUCKETS):
+        elif name == "bucket" or (name in ("category", "type") and as_text(value) in USUAL_MIX):
             case.set("bucket", value)
         elif name == "tags" and value:
             case.set("tags", value)
