@@ -34,7 +34,9 @@ def tags(suite: Suite) -> Iterator[Finding]:
 
 def buckets(cases: list[Case]) -> dict[str, Bucket]:
     sizes = Counter(case.bucket for case in cases)
-    return {name: Bucket(sizes[name], sizes[name] / max(len(cases), 1), USUAL_MIX.get(name)) for name in USUAL_MIX | sizes}
+    return {
+        name: Bucket(sizes[name], sizes[name] / max(len(cases), 1), USUAL_MIX.get(name)) for name in USUAL_MIX | sizes
+    }
 
 
 def mix(found: dict[str, Bucket]) -> Iterator[Finding]:
