@@ -212,7 +212,7 @@ def test_a_file_of_any_shape_is_refused_or_loads(here):
 
     here.suite(["out.yaml"], judge="openai:any")
     loads = 0
-    for sample in (each for sample in samples for each in altered(sample)):
+    for sample in (each for whole in samples for each in altered(whole)):
         here.write("in.json", json.dumps(sample))
         try:
             imported = convert([Path("in.json")])
