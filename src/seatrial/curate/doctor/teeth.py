@@ -114,7 +114,10 @@ def plant(suite: Suite, cases: list[Case], passing: Mapping[str, Callable[[], Tr
             "missed_fault",
             f"The checks miss {fault} in {count(len(missed[kind]), 'case')}",
             advice,
-            [Item(name, "it passes if " + ", or if ".join(whats)) for name, whats in missed[kind].items()],
+            [
+                Item(name, "it passes if " + ", or if ".join(dict.fromkeys(whats)))
+                for name, whats in missed[kind].items()
+            ],
         )
         for kind, (fault, advice) in _ADVICE.items()
     ]
