@@ -12,7 +12,7 @@ from seatrial.suite import spec
 from seatrial.suite.clauses import read_clause
 from seatrial.suite.documents import Document
 from seatrial.suite.entries import entries, is_own_file
-from seatrial.suite.model import Case, Checks, Clause, Given, Suite, Turn, Variant
+from seatrial.suite.model import Case, Checks, Clause, Given, Suite, Traces, Turn, Variant
 from seatrial.suite.objects import flatten
 from seatrial.suite.rubrics import with_judges
 from seatrial.suite.shapes import Context
@@ -87,6 +87,7 @@ def load(source: SuiteSource, options: Options) -> Suite:
         budget=written.get("budget"),
         prices=written.get("prices", {}),
         variants=variants,
+        traces=None if written.get("traces") is None else Traces(**written["traces"]),
         bundle=written.get("bundle", []),
         notify=written.get("notify", {}).get("url"),
     )

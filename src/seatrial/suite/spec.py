@@ -199,6 +199,19 @@ def _VARIANT(value: Any, context: Context) -> Any:
     return _VARIANT_KEYS.read({"agent": value} if isinstance(value, str) else {} if value is None else value, context)
 
 
+class Traces(TypedDict, total=False):
+    port: Annotated[int, whole(1, 65535), "Where OTLP over HTTP is received (4318 for an HTTP agent)."]
+    wait: Annotated[float, SECONDS, "Seconds after a reply for which its spans are awaited (15)."]
+
+
+_TRACES_KEYS = record(Traces, "`traces`")
+
+
+@shape(anyOf=[FLAG.schema, _TRACES_KEYS.schema])
+def _TRACES(value: Any, context: Context) -> Any:
+    return None if value is False else _TRACES_KEYS.read({} if value is True else value, context)
+
+
 class Notify(TypedDict, total=False):
     url: Annotated[str, TEXT, "A Slack-compatible webhook. Write it as ${NAME}, since it is a secret."]
 
@@ -246,6 +259,7 @@ class Suite(TypedDict, total=False):
     judge: Annotated[Any, JUDGES, "The model that grades criteria, references and rubrics, or a list that votes."]
     rubrics: Annotated[Mapping[str, Rubric], RUBRICS, "Weighted rubrics, by name."]
     tap: Annotated[bool, FLAG, "Sees the agent's model calls through a loopback proxy."]
+    traces: Annotated[bool | Traces, _TRACES, "Sees an HTTP or command agent's calls in its OpenTelemetry spans."]
     budget: Annotated[float, DOLLARS, "US dollars at which a run stops."]
     prices: Annotated[Mapping[str, Price], PRICES, "Prices of models, in place of the built-in table's."]
     sources: Annotated[str, JSONPATH, "A JSONPath to the cited sources in a structured output."]
