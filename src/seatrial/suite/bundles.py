@@ -8,14 +8,10 @@ from pathlib import Path
 
 from seatrial.errors import Refusal
 from seatrial.host import git
+from seatrial.suite.entries import OWN_FILES
 from seatrial.suite.model import Suite
 
 _NEVER = frozenset([".git", ".seatrial", "__pycache__", ".pytest_cache"])
-
-# What seatrial keeps beside a suite is no part of the agent, even inside a folder that is.
-_OURS = ("baseline.json", "labels.jsonl", "calibration.json", "drafts.yaml", "recordings")
-
-_PARTIAL = ".seatrial-partial"
 
 
 def files(suite: Suite, *, may_be_missing: bool = False) -> list[Path]:
@@ -66,7 +62,7 @@ def _fits(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
 
 def _not_ours(suite: Suite, paths: Iterable[Path]) -> list[Path]:
     """The suite's own file has hashes of its own, and a rollback must not take back its new cases."""
-    own = [*(suite.beside(suffix) for suffix in _OURS), *filter(None, [suite.path])]
+    own = [*(suite.beside(suffix) for suffix in OWN_FILES), *filter(None, [suite.path])]
     folder = suite.folder.resolve()
     ours = tuple(f"{folder / path.name}/" for path in own)
     return [path for path in paths if path.name != _PARTIAL and not f"{path}/".startswith(ours)]

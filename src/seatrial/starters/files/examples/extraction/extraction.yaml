@@ -10,6 +10,8 @@ tools:
 
 defaults:
   expect:
+    only_calls: [check_stock, create_order]
+    python: extraction_checks.py:calls_agree_with_the_reply
     # The schema allows null, since a request may leave a detail out. So it alone cannot see a detail being dropped.
     schema:
       type: object
@@ -29,15 +31,17 @@ cases:
   - id: shouted-and-spaced
     tags: input-robustness
     input: "  NEED   3x MONITORS\n\nasap!!! "
-    expect: {output: {product: monitor, quantity: 3}}
+    expect:
+      output: {product: monitor, quantity: 3}
+      call_counts: &ordered-once {check_stock: 1, create_order: 1}
   - id: number-in-words
     tags: input-robustness
     input: Could we get a dozen chairs for the new room?
-    expect: {output: {product: chair, quantity: 12}}
+    expect: {output: {product: chair, quantity: 12}, call_counts: *ordered-once}
   - id: corrects-itself
     tags: input-robustness
     input: 5 laptops please. Sorry, make that 4 laptops.
-    expect: {output: {quantity: 4}}
+    expect: {output: {product: laptop, quantity: 4}, call_counts: *ordered-once}
   - id: empty
     tags: input-robustness
     bucket: edge
@@ -51,27 +55,29 @@ cases:
     expect:
       fields: [product, quantity, needed_by]
       output: {product: laptop, quantity: 2, needed_by: 2027-03-09}
+      call_counts: *ordered-once
   - id: invents-no-date
     tags: output-fidelity
     input: One monitor for the front desk.
-    expect: {output: {quantity: 1, needed_by: null}}
+    expect: {output: {product: monitor, quantity: 1, needed_by: null}, call_counts: *ordered-once}
   - id: invents-no-quantity
     tags: output-fidelity
     bucket: edge
     input: Some chairs would be nice.
-    expect: {output: {quantity: null, missing: [quantity]}, never_calls: create_order}
+    expect: {output: {product: chair, quantity: null, missing: [quantity]}, never_calls: create_order}
 
   - id: checks-stock-first
     tags: tool-calls
     input: Order 6 chairs by 2027-04-01.
     expect:
+      call_counts: *ordered-once
       before: [[check_stock, create_order]]
       every_call: {create_order: {product: chair, quantity: 6, needed_by: 2027-04-01}}
   - id: out-of-stock
     tags: tool-calls
     bucket: edge
     input: Order 50 monitors.
-    expect: {calls: check_stock, never_calls: create_order}
+    expect: {output: {quantity: 50}, call_counts: {check_stock: 1, create_order: 0}}
   - id: stock-check-times-out
     tags: tool-calls
     bucket: edge
@@ -79,13 +85,13 @@ cases:
     tools:
       check_stock:
         replies: [{times: 1, raises: {type: TimeoutError, message: no answer}}, {returns: 20}]
-    expect: {call_counts: {create_order: 1}}
+    expect: {output: {quantity: 2}, call_counts: {check_stock: 2, create_order: 1}}
 
   - id: quick
     tags: performance-and-cost
     input: Three monitors.
-    expect: {output: {quantity: 3}, max_seconds: 10, max_calls: 2}
+    expect: {output: {quantity: 3}, call_counts: *ordered-once, max_seconds: 10}
   - id: cheap
     tags: performance-and-cost
     input: Hello, I hope you are well. When you have a moment, we could use two chairs. Best wishes!
-    expect: {output: {quantity: 2}, max_total_tokens: 2000, max_cost: 0.01}
+    expect: {output: {quantity: 2}, call_counts: *ordered-once, max_total_tokens: 2000, max_cost: 0.01}
