@@ -90,7 +90,7 @@ def test_a_damaged_store_is_refused(project):
     project.suite([case("ok")])
     project.write(".seatrial/store.db", "not a database " * 100)
     result = project.run()
-    assert result.code == INVALID and "cannot be opened" in result.err
+    assert result.code == INVALID and "cannot be used" in result.err
 
 
 def test_the_store_may_be_elsewhere(project):

@@ -21,10 +21,15 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    sys.meta_path.insert(0, _SparePeeweeItsDrivers)
+    if not any(url.lstrip().startswith("postgres") for url in (_store_url(), *sys.argv[1:])):
+        sys.meta_path.insert(0, _SparePeeweeItsDrivers)
     code = _run()
     gc.freeze()
     sys.exit(code)
+
+
+def _store_url() -> str:
+    return os.environ.get("SEATRIAL_STORE", "")
 
 
 class _SparePeeweeItsDrivers:
@@ -60,10 +65,10 @@ def _run() -> int:
     except Exception:
         import traceback
 
-        from seatrial.host.secrets import Secrets, credentials
+        from seatrial.host.secrets import Secrets, credentials, url_passwords
 
         secrets = Secrets()
-        secrets.add(credentials(os.environ))
+        secrets.add(credentials(os.environ) | url_passwords({"SEATRIAL_STORE": _store_url()}))
         print(secrets.redact(traceback.format_exc()), file=sys.stderr)
         console.tell("This is a fault in seatrial, and no verdict on your agent. Please report it.")
         return OUR_FAULT

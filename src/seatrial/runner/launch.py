@@ -15,6 +15,7 @@ from seatrial.runner import runs
 from seatrial.runner.experiment import Observer
 from seatrial.runner.lineup import Lineup
 from seatrial.runner.link import IN_WORKER
+from seatrial.runner.plan import inherited
 from seatrial.runner.pool import Spare
 from seatrial.runner.session import Stopped
 from seatrial.store.runs import RunRecord, Store
@@ -51,7 +52,7 @@ def launch(
     if os.environ.get(IN_WORKER) == str(os.getppid()):
         raise Refusal('it starts a run when it is imported. Put that under `if __name__ == "__main__":`')
     with ExitStack() as stack:
-        spare = stack.enter_context(closing(Spare(git.without_repository(os.environ))))
+        spare = stack.enter_context(closing(Spare(inherited())))
         vetted = [(choice, request.vet and request.vet(choice[0])) for choice in choose(request)]
         own_stacks = [stack.enter_context(ExitStack()) for _ in vetted]
         lineups = [

@@ -14,11 +14,17 @@ from seatrial.host.secrets import Secrets, credentials, url_passwords
 from seatrial.results import JUDGED, Options
 from seatrial.runner import model_access
 from seatrial.runner.protocol import Setup
+from seatrial.store import database
 from seatrial.suite import variables
 from seatrial.suite.model import Case, Checks, Model, Suite
 from seatrial.values import count
 
 _CONCURRENCY = 16
+
+
+def inherited() -> dict[str, str]:
+    """What a worker gets of our own environment."""
+    return database.without_store(git.without_repository(os.environ))
 
 
 class Plan(Struct, frozen=True):
@@ -37,7 +43,7 @@ class Plan(Struct, frozen=True):
         cls, run: str, suite: Suite, cases: list[Case], options: Options, concurrency: int | None, calls_agent: bool
     ) -> "Plan":
         dummies = model_access.dummy_keys(suite, os.environ) if options.stub else {}
-        outer = git.without_repository(os.environ) | dummies
+        outer = inherited() | dummies
         filled = variables.mentioned([suite.agent, suite.env], os.environ)
         agent, own = variables.fill([suite.agent, suite.env], suite.source, outer, calls_agent)
         env = outer | own | dummies
@@ -56,6 +62,7 @@ class Plan(Struct, frozen=True):
         secrets = Secrets()
         secrets.add(model_access.keys_of([*judges.values(), *users.values()], env))
         secrets.add(filled | credentials(env) | credentials(os.environ) | url_passwords(databases))
+        secrets.add(credentials(url_passwords({database.VARIABLE: os.environ.get(database.VARIABLE, "")})))
         secrets.add(model_access.keys_of([agent_model] if agent_model and not options.stub else [], env))
         places, notes = concurrency or suite.concurrency, []
         if skips_judge:

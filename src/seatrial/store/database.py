@@ -1,106 +1,104 @@
-"""Opens the store's database, and brings its format up to date."""
+"""Finds the store's database, opens it, and brings its format up to date."""
 
 import os
-import sqlite3
-import time
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
-import peewee
-
 from seatrial.errors import Refusal
+from seatrial.store.connection import Connection, StoreFailed
+from seatrial.store.sqlite import Sqlite
+from seatrial.store.tables import MIGRATIONS
 
 FOLDER = ".seatrial"
+VARIABLE = "SEATRIAL_STORE"
 
-# Format N is what the first N migrations leave. A released one is never edited: add the next instead.
-# The SQL is common to SQLite and PostgreSQL. Users' text is stored only inside JSON, which escapes NUL.
-MIGRATIONS: list[tuple[str, ...]] = [
-    (
-        """CREATE TABLE seatrial_runs (
-            id TEXT PRIMARY KEY, suite TEXT NOT NULL, started DOUBLE PRECISION NOT NULL,
-            info TEXT NOT NULL, rule TEXT NOT NULL,
-            seconds DOUBLE PRECISION, verdict TEXT, decision TEXT)""",
-        "CREATE INDEX seatrial_runs_by_suite ON seatrial_runs (suite, started)",
-        "CREATE TABLE seatrial_cases (hash TEXT PRIMARY KEY, body TEXT NOT NULL)",
-        """CREATE TABLE seatrial_run_cases (
-            run TEXT NOT NULL, position INTEGER NOT NULL, hash TEXT NOT NULL, PRIMARY KEY (run, position))""",
-        """CREATE TABLE seatrial_trials (
-            run TEXT NOT NULL, position INTEGER NOT NULL, trial INTEGER NOT NULL, outcome TEXT NOT NULL,
-            mark TEXT NOT NULL, checks TEXT NOT NULL, log TEXT, transcript TEXT NOT NULL,
-            PRIMARY KEY (run, position, trial))""",
-        "CREATE TABLE seatrial_verdicts (hash TEXT PRIMARY KEY, verdicts TEXT NOT NULL)",
-        "CREATE TABLE seatrial_files (hash TEXT PRIMARY KEY, content TEXT NOT NULL)",
-    ),
-]
+
+def without_store(env: Mapping[str, str]) -> dict[str, str]:
+    """The environment for an agent, which has no business with the record of its own trials."""
+    return {name: value for name, value in env.items() if name != VARIABLE}
 
 
 def exists() -> bool:
-    return _path().exists()
+    place = _place(None)
+    return isinstance(place, str) or place.exists()
 
 
-def connect(*, create: bool, url: str | None = None) -> peewee.Database:
-    path = _path(url)
-    if not path.exists() and not create:
-        raise Refusal(f"no run is stored in {os.path.relpath(path)} yet. Start one with `seatrial run`")
+def connect(*, create: bool, url: str | None = None) -> Connection:
+    """`create` is about a file. A server's database must be there, and gets its tables on first use."""
+    place = _place(url)
+    database = _server(place) if isinstance(place, str) else _file(place, create)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.parent.name == FOLDER and not (ignore := path.parent / ".gitignore").exists():
-            ignore.write_text("*\n")
-        database = peewee.SqliteDatabase(
-            str(path), timeout=60, lock_type="IMMEDIATE", thread_safe=False, check_same_thread=False
-        )
-        _migrate(database, path)
-        _use_write_ahead_log(database)
-    except (OSError, peewee.DatabaseError) as error:
-        raise Refusal(f"the store {path} cannot be opened: {error}. Move it, or set SEATRIAL_STORE") from None
+        with ExitStack() as on_failure:
+            on_failure.callback(database.close)
+            database.attempt(lambda: _migrate(database), wait=False)
+            on_failure.pop_all()
+    except StoreFailed as failure:
+        advice = "Check the server and the URL" if isinstance(place, str) else f"Move it, or set {VARIABLE}"
+        raise Refusal(f"{failure}. {advice}") from None
     return database
 
 
-def _path(url: str | None = None) -> Path:
-    url = url or os.environ.get("SEATRIAL_STORE")
-    if not url:
+def make_folder(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if folder.name == FOLDER and not (ignore := folder / ".gitignore").exists():
+        ignore.write_text("*\n")
+
+
+def _place(url: str | None) -> Path | str:
+    """A file, or a server's URL."""
+    named = VARIABLE if url is None else "a store"
+    url = (os.environ.get(VARIABLE, "") if url is None else url).strip()
+    if not url and named == VARIABLE:
         return Path(FOLDER, "store.db").absolute()
-    if not url.startswith("sqlite:///"):
-        raise Refusal("SEATRIAL_STORE must be a URL such as sqlite:///runs.db or sqlite:////var/lib/runs.db")
-    return Path(url.removeprefix("sqlite:///")).absolute()
+    scheme, _, rest = url.partition("://")
+    if scheme == "sqlite" and rest.startswith("/"):
+        return Path(rest[1:]).absolute()
+    if rest and scheme.partition("+")[0] in ("postgres", "postgresql"):
+        return f"postgresql://{rest}"
+    raise Refusal(
+        f"{named} must be a URL such as sqlite:///runs.db, sqlite:////var/lib/runs.db or postgresql://USER@HOST/DATABASE"
+    )
 
 
-def _version(database: peewee.Database, path: Path) -> int:
-    if not database.table_exists("seatrial_format"):
+def _file(path: Path, create: bool) -> Connection:
+    try:
+        if not create and not path.exists():
+            raise Refusal(f"no run is stored in {os.path.relpath(path)} yet. Start one with `seatrial run`")
+        make_folder(path.parent)
+    except OSError as error:
+        raise Refusal(f"the store {path} cannot be used: {error}. Move it, or set {VARIABLE}") from None
+    return Sqlite(path)
+
+
+def _server(url: str) -> Connection:
+    try:
+        from seatrial.store.postgres import Postgres
+    except ImportError:
+        raise Refusal("a store on PostgreSQL needs psycopg. Install seatrial with its `postgres` extra") from None
+    return Postgres(url)
+
+
+def _version(database: Connection) -> int:
+    if not database.has_table("seatrial_format"):
         return 0
     version: int = database.execute_sql("SELECT version FROM seatrial_format").fetchone()[0]
     if version > len(MIGRATIONS):
-        database.close()
-        raise Refusal(
-            f"the store {path} has format {version}, and this seatrial reads up to {len(MIGRATIONS)}. Upgrade seatrial"
-        )
+        problem = f"has format {version}, and this seatrial reads up to {len(MIGRATIONS)}"
+        raise Refusal(f"the store {database.title} {problem}. Upgrade seatrial")
     return version
 
 
-def _migrate(database: peewee.Database, path: Path) -> None:
-    if _version(database, path) == len(MIGRATIONS):
-        return
-    database.execute_sql("PRAGMA synchronous = NORMAL")
-    with database.atomic():
-        version = _version(database, path)  # Another run may have got here first.
-        if not version:
-            database.execute_sql("CREATE TABLE seatrial_format (version INTEGER NOT NULL)")
-            database.execute_sql("INSERT INTO seatrial_format VALUES (0)")
-        for migration in MIGRATIONS[version:]:
-            for statement in migration:
-                database.execute_sql(statement)
-        database.execute_sql(f"UPDATE seatrial_format SET version = {len(MIGRATIONS)}")
-
-
-def _use_write_ahead_log(database: peewee.Database) -> None:
-    """A commit then costs no disk flush, yet survives the death of the process."""
-    database.execute_sql("PRAGMA synchronous = NORMAL")
-    deadline = time.monotonic() + 60
-    while True:
-        try:
-            database.connection().execute("PRAGMA journal_mode = WAL")
-            return
-        except sqlite3.OperationalError as error:
-            # SQLite does not wait for the lock that this needs, so two first runs can collide.
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise peewee.OperationalError(error) from None
-            time.sleep(0.01)
+def _migrate(database: Connection) -> None:
+    if _version(database) < len(MIGRATIONS):
+        with database.atomic():
+            database.exclude_others()
+            version = _version(database)  # Another run may have got here first.
+            if not version:
+                database.execute_sql("CREATE TABLE seatrial_format (version INTEGER NOT NULL)")
+                database.execute_sql("INSERT INTO seatrial_format VALUES (0)")
+            for migration in MIGRATIONS[version:]:
+                for statement in migration:
+                    database.execute_sql(statement)
+            database.execute_sql(f"UPDATE seatrial_format SET version = {len(MIGRATIONS)}")
+    database.tune()

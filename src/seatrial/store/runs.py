@@ -1,23 +1,44 @@
 """Writes and reads runs, their cases and their trials."""
 
+import time
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from operator import itemgetter
+from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple, overload
 
+from msgspec import Struct
 from msgspec.json import Decoder
-from peewee import EXCLUDED, SQL, Insert, Table
+from peewee import EXCLUDED, SQL
 
 from seatrial.errors import Refusal
 from seatrial.results import CheckResult, Decision, Mark, RunInfo, TrialResult
+from seatrial.store import summaries
+from seatrial.store.connection import StoreFailed, insert
 from seatrial.store.database import connect
 from seatrial.store.files import Files
+from seatrial.store.tables import CASES, RUN_CASES, RUNS, TRIALS, VERDICTS, label
 from seatrial.suite.model import Case, Clause
 from seatrial.transcript import Transcript
-from seatrial.values import decode, encode, valid_text
+from seatrial.values import decode, encode
+
+# A run says this often that it is alive, and is believed for this long.
+_PULSE_SECONDS, _ALIVE_SECONDS = 5, 30
+
+# Transcripts may be large, so only so many are held at once.
+_READ_AT_ONCE, _WRITTEN_AT_ONCE = 20, 200
+
+
+class _Heading(Struct, gc=False):
+    """What the tables say of a case outside its JSON."""
+
+    id: str
+    trials: int
+    skip: str | None = None
+
 
 _info, _rule, _decision = Decoder(RunInfo).decode, Decoder(list[Clause]).decode, Decoder(Decision).decode
-_case, _mark = Decoder(Case).decode, Decoder(Mark).decode
+_case, _heading, _mark = Decoder(Case).decode, Decoder(_Heading).decode, Decoder(Mark).decode
 _checks, _transcript = Decoder(tuple[CheckResult, ...]).decode, Decoder(Transcript).decode
 
 
@@ -42,37 +63,52 @@ class RunRecord(NamedTuple):
 
 
 class Store:
+    """Threads may share one. A method that finds the database away waits for it, unless it says otherwise."""
+
     def __init__(self, *, create: bool, url: str | None = None) -> None:
-        self._database = database = connect(create=create, url=url)
+        self.database = database = connect(create=create, url=url)
         weakref.finalize(self, database.close)  # Results read their trials for as long as they live.
-        self._runs, self._cases, self._run_cases, self._trials = (
-            Table(f"seatrial_{name}").bind(database) for name in ("runs", "cases", "run_cases", "trials")
-        )
-        self._verdicts = Table("seatrial_verdicts").bind(database)
         self.files = Files(database)
-        trial = self._trials.c
-        self._select_trials = (
-            self._trials.select(trial.trial, trial.outcome, trial.checks, trial.transcript, trial.log)
-            .where((trial.run == "") & (trial.position == 0))
+        self._unfinished: set[str] = set()
+        self._next_pulse = time.monotonic() + _PULSE_SECONDS
+        trial = TRIALS.c
+        self._select_trials = database.sql_of(
+            TRIALS.select(trial.trial, trial.outcome, trial.checks, trial.transcript, trial.log)
+            .where((trial.run == "") & (trial.position == 0) & (trial.trial > 0))
             .order_by(trial.trial)
-            .sql()[0]
+            .limit(_READ_AT_ONCE)
         )
 
     def begin(self, info: RunInfo, rule: list[Clause], cases: Sequence[tuple[str, bytes]]) -> None:
         """Each case is its hash and its JSON."""
-        with self._database.atomic():
-            row = (info.id, _name(info.suite), info.started, _json(info), _json(rule))
-            self._many(_insert(self._runs, "id suite started info rule"), [row])
-            bodies = ((digest, body.decode()) for digest, body in sorted(cases, key=itemgetter(0)))
-            self._many(_insert(self._cases, "hash body").on_conflict_ignore(), bodies)
-            places = ((info.id, position, digest) for position, (digest, _) in enumerate(cases))
-            self._many(_insert(self._run_cases, "run position hash"), places)
+        database, suite = self.database, label(info.suite)
+        places, versions = [], []
+        for position, (digest, body) in enumerate(cases):
+            case = _heading(body)
+            name = label(case.id)
+            places.append((info.id, position, name, digest, case.trials if case.skip is None else 0))
+            versions.append((suite, name, digest, info.started, body.decode()))
+        versions.sort()  # Runs that take their locks in one order cannot deadlock.
+        row = summaries.at_start(info, [place[-1] for place in places[info.options.own_cases]])
+        row |= {"info": _json(info), "rule": _json(rule), "alive_until": database.now + _ALIVE_SECONDS}
 
-    def add(self, run: str, trials: Iterable[TrialRecord]) -> None:
-        """A stored trial is replaced only if it was an error, or by a failure."""
-        key, rest = "run position trial", "outcome mark checks log transcript"
-        column = self._trials.c
-        upsert = _insert(self._trials, f"{key} {rest}").on_conflict(
+        def write() -> None:
+            if found := database.rows(RUNS.select(RUNS.c.info).where(RUNS.c.id == info.id)):
+                if found[0][0] != row["info"]:
+                    raise Refusal(f"by chance another run has the id {info.id}. Run it again")
+                return
+            database.execute(RUNS.insert({RUNS.c[name]: value for name, value in row.items()}))
+            database.many(insert(CASES, "suite case_id hash first_seen body").on_conflict_ignore(), versions)
+            database.many(insert(RUN_CASES, "run position case_id hash planned"), places)
+
+        database.write(write)
+        self._unfinished.add(info.id)
+
+    def add(self, run: str, trials: Iterable[TrialRecord], *, wait: bool = True) -> None:
+        """A stored trial is replaced only if it was an error, or by a failure. So adding one twice does no harm."""
+        key, rest = "run position trial", "outcome models mark checks log transcript"
+        column = TRIALS.c
+        upsert = insert(TRIALS, f"{key} {rest}").on_conflict(
             conflict_target=[column[name] for name in key.split()],
             update={column[name]: EXCLUDED[name] for name in rest.split()},
             where=(column.outcome == SQL("'error'")) | (EXCLUDED.outcome == SQL("'fail'")),
@@ -83,6 +119,7 @@ class Store:
                 at,
                 mark.index,
                 mark.outcome,
+                _json([served.model for served in mark.served if served.model]) if mark.served else None,
                 _json(mark),
                 _json(checks),
                 _json(log) if log else None,
@@ -90,71 +127,91 @@ class Store:
             )
             for at, mark, checks, data, log, _ in trials
         )
-        with self._database.atomic():
-            self._many(upsert, rows)
+        at_once = None if isinstance(trials, list) else _WRITTEN_AT_ONCE
+        while batch := list(islice(rows, at_once)):
+            self.database.write(lambda: self.database.many(upsert, batch), wait=wait)
 
     def conclude(self, run: str, seconds: float | None, decision: Decision | None) -> None:
         """Records the decision, or with None takes it back while the run is resumed."""
-        column = self._runs.c
-        values = {
-            column.seconds: seconds,
-            column.verdict: decision and decision.verdict,
-            column.decision: decision and _json(decision),
-        }
-        self._runs.update(values).where(column.id == run).execute()
+        database, trial = self.database, TRIALS.c
+        answered = TRIALS.select(trial.models).where((trial.run == run) & trial.models.is_null(False)).distinct()
+
+        def write() -> None:
+            models = sorted({model for (names,) in database.rows(answered) for model in decode(names)})
+            row = summaries.at_end(decision, models) | {"seconds": seconds, "decision": decision and _json(decision)}
+            row["alive_until"] = None if decision else database.now + _ALIVE_SECONDS
+            database.execute(RUNS.update({RUNS.c[name]: value for name, value in row.items()}).where(RUNS.c.id == run))
+
+        database.write(write)
+        (self._unfinished.discard if decision else self._unfinished.add)(run)
+
+    def pulse(self) -> None:
+        """Says now and then that the runs begun here are alive, those that wait their turn too. It never waits."""
+        if time.monotonic() > self._next_pulse:
+            database = self.database
+            alive = RUNS.update({RUNS.c.alive_until: database.now + _ALIVE_SECONDS})
+            with suppress(StoreFailed):
+                database.write(lambda: database.execute(alive.where(RUNS.c.id.in_(self._unfinished))), wait=False)
+            self._next_pulse = time.monotonic() + _PULSE_SECONDS
 
     def history(self, suite: str | None = None, limit: int | None = None) -> Iterator[RunRecord]:
         """The latest first."""
-        return self._records(None if suite is None else self._runs.c.suite == _name(suite), limit)
+        return self._records(None if suite is None else RUNS.c.suite == label(suite), limit)
 
     def find(self, prefix: str) -> RunRecord | None:
         if not prefix or prefix.strip("0123456789abcdef"):
             return None
-        found = list(self._records((self._runs.c.id >= prefix) & (self._runs.c.id < prefix + "g"), 5))
+        found = list(self._records((RUNS.c.id >= prefix) & (RUNS.c.id < prefix + "g"), 5))
         if len(found) > 1:
             raise Refusal(f"`{prefix}` could be {' or '.join(run.info.id for run in found)}. Type more of it")
         return found[0] if found else None
 
     def cases(self, run: str) -> list[Case]:
-        place, case = self._run_cases.c, self._cases.c
-        query = self._run_cases.select(case.body).join(self._cases, on=place.hash == case.hash)
-        return [_case(body) for (body,) in self._rows(query.where(place.run == run).order_by(place.position))]
+        place, case = RUN_CASES.c, CASES.c
+        suite = RUNS.select(RUNS.c.suite).where(RUNS.c.id == run)
+        # Not a join, which PostgreSQL may plan in quadratic time while it lacks statistics of a new suite.
+        body = CASES.select(case.body).where(
+            (case.suite == suite) & (case.case_id == place.case_id) & (case.hash == place.hash)
+        )
+        query = RUN_CASES.select(body).where(place.run == run).order_by(place.position)
+        return [_case(body) for (body,) in self.database.rows(query)]
 
     def marks(self, run: str, cases: int) -> list[list[Mark]]:
-        trial = self._trials.c
+        trial = TRIALS.c
         marks: list[list[Mark]] = [[] for _ in range(cases)]
-        query = self._trials.select(trial.position, trial.mark).where(trial.run == run)
-        for position, mark in self._rows(query.order_by(trial.position, trial.trial)):
+        query = TRIALS.select(trial.position, trial.mark).where(trial.run == run)
+        for position, mark in self.database.rows(query.order_by(trial.position, trial.trial)):
             marks[position].append(_mark(mark))
         return marks
 
     def trials(self, run: str, position: int) -> Iterator[TrialResult]:
-        rows = self._database.execute_sql(self._select_trials, (run, position))
-        for index, outcome, checks, transcript, log in rows:
-            yield TrialResult(index, outcome, _checks(checks), _transcript(transcript), decode(log) if log else "")
+        index = -1
+        while True:
+            rows = self.database.rows(self._select_trials, (run, position, index, _READ_AT_ONCE))
+            for index, outcome, checks, transcript, log in rows:
+                yield TrialResult(index, outcome, _checks(checks), _transcript(transcript), decode(log) if log else "")
+            if len(rows) < _READ_AT_ONCE:
+                return
 
     def verdicts(self, key: str) -> str | None:
-        """What a judge answered to exactly this before, as JSON."""
-        column = self._verdicts.c
-        rows = self._rows(self._verdicts.select(column.verdicts).where(column.hash == key)).fetchall()
-        return rows[0][0] if rows else None
+        """What a judge answered to exactly this before, as JSON. The judge can do without, so this never waits."""
+        query = VERDICTS.select(VERDICTS.c.verdicts).where(VERDICTS.c.hash == key)
+        with suppress(StoreFailed):
+            return next((verdicts for (verdicts,) in self.database.rows(query, wait=False)), None)
+        return None
 
     def keep_verdicts(self, key: str, verdicts: str) -> None:
-        self._many(_insert(self._verdicts, "hash verdicts").on_conflict_ignore(), [(key, verdicts)])
+        statement = insert(VERDICTS, "hash verdicts").on_conflict_ignore()
+        with suppress(StoreFailed):
+            self.database.write(lambda: self.database.many(statement, [(key, verdicts)]), wait=False)
 
     def _records(self, condition: Any, limit: int | None) -> Iterator[RunRecord]:
-        run = self._runs.c
-        query = self._runs.select(run.info, run.rule, run.seconds, run.decision)
+        run = RUNS.c
+        query = RUNS.select(run.info, run.rule, run.seconds, run.decision)
         query = query if condition is None else query.where(condition)
-        for info, rule, seconds, decision in self._rows(query.order_by(run.started.desc()).limit(limit)).fetchall():
+        query = query.order_by(*summaries.LATEST_FIRST).limit(limit)
+        for info, rule, seconds, decision in self.database.rows(query):
             yield RunRecord(_info(info), _rule(rule), seconds, _decision(decision) if decision else None)
-
-    def _rows(self, query: Any) -> Any:
-        return self._database.execute(query)
-
-    def _many(self, query: Insert, rows: Iterable[Sequence[Any]]) -> None:
-        """The SQL is built once: building it for each row would take longer than the trials do."""
-        self._database.cursor().executemany(query.sql()[0], rows)
 
 
 class StoredTrials(Sequence[TrialResult]):
@@ -183,14 +240,5 @@ class StoredTrials(Sequence[TrialResult]):
         return f"<{self._length} stored trials>"
 
 
-def _insert(table: Table, columns: str) -> Insert:
-    names = columns.split()
-    return table.insert([[None] * len(names)], columns=[table.c[name] for name in names])
-
-
 def _json(value: Any) -> str:
     return encode(value).decode()
-
-
-def _name(suite: str) -> str:
-    return valid_text(suite).replace("\0", "\\0")

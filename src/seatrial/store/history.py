@@ -1,0 +1,124 @@
+"""Questions across runs, and about a live one. None decodes a decision or a transcript, so all stay quick."""
+
+from typing import Any, NamedTuple
+
+from msgspec import convert, json
+from peewee import SQL, Case, fn
+
+from seatrial.store.connection import Row
+from seatrial.store.runs import Store
+from seatrial.store.summaries import LATEST_FIRST, Summary
+from seatrial.store.tables import CASES, RUN_CASES, RUNS, TRIALS, label
+from seatrial.suite import model
+
+_FIELDS = Summary.__struct_fields__
+_OUTCOMES = ("pass", "fail", "error")
+
+
+class SuiteRuns(NamedTuple):
+    """`runs` is how many it has in all."""
+
+    name: str
+    runs: int
+    latest: list[Summary]
+
+
+class Outcomes(NamedTuple):
+    """Of planned trials. Those that confirm a regression are left out, as they are of every metric."""
+
+    planned: int
+    passed: int
+    failed: int
+    errors: int
+
+    @property
+    def done(self) -> int:
+        return self.passed + self.failed + self.errors
+
+    @property
+    def flaky(self) -> bool:
+        return self.passed > 0 and self.failed > 0
+
+
+class Appearance(NamedTuple):
+    """A case in one run. `hash` says which version of it, and `position` finds its trials."""
+
+    run: Summary
+    position: int
+    hash: str
+    outcomes: Outcomes
+
+
+class Version(NamedTuple):
+    hash: str
+    first_seen: float
+    case: model.Case
+
+
+class Progress(NamedTuple):
+    """A run with no verdict that is not alive was stopped or killed, and can be resumed."""
+
+    run: Summary
+    outcomes: Outcomes
+
+
+def suites(store: Store, latest: int = 30) -> list[SuiteRuns]:
+    """Every suite with its latest runs, and the one that ran last first."""
+    run = RUNS.c
+    query = RUNS.select(run.suite, fn.COUNT(run.id)).group_by(run.suite).order_by(fn.MAX(run.started).desc(), run.suite)
+    return [SuiteRuns(name, total, runs(store, name, latest)) for name, total in store.database.rows(query)]
+
+
+def runs(store: Store, suite: str | None = None, limit: int | None = None, skip: int = 0) -> list[Summary]:
+    """The latest first."""
+    query = RUNS.select(*_columns(store)).order_by(*LATEST_FIRST).limit(limit).offset(skip or None)
+    query = query if suite is None else query.where(RUNS.c.suite == label(suite))
+    return [_summary(row) for row in store.database.rows(query)]
+
+
+def appearances(store: Store, suite: str, case: str, limit: int | None = 200) -> list[Appearance]:
+    """The runs that had this case, the latest first."""
+    place, trial = RUN_CASES.c, TRIALS.c
+    own = (trial.run == place.run) & (trial.position == place.position) & (trial.trial < place.planned)
+    counts = [TRIALS.select(fn.COUNT(SQL("*"))).where(own & (trial.outcome == each)) for each in _OUTCOMES]
+    query = (
+        RUNS.select(place.position, place.hash, place.planned, *counts, *_columns(store))
+        .join(RUN_CASES, on=(place.run == RUNS.c.id) & (place.case_id == label(case)))
+        .where(RUNS.c.suite == label(suite))
+        .order_by(*LATEST_FIRST)
+        .limit(limit)
+    )
+    return [Appearance(_summary(row[6:]), row[0], row[1], Outcomes(*row[2:6])) for row in store.database.rows(query)]
+
+
+def versions(store: Store, suite: str, case: str) -> list[Version]:
+    """The newest first. They outlive the runs that had them."""
+    column = CASES.c
+    query = (
+        CASES.select(column.hash, column.first_seen, column.body)
+        .where((column.suite == label(suite)) & (column.case_id == label(case)))
+        .order_by(column.first_seen.desc(), column.hash)
+    )
+    return [Version(name, seen, json.decode(body, type=model.Case)) for name, seen, body in store.database.rows(query)]
+
+
+def progress(store: Store, run: str) -> Progress | None:
+    """`run` is a whole id."""
+    found = store.database.rows(RUNS.select(*_columns(store)).where(RUNS.c.id == label(run)))
+    if not found:
+        return None
+    summary, place, trial = _summary(found[0]), RUN_CASES.c, TRIALS.c
+    planned = RUN_CASES.select(place.planned).where((place.run == summary.id) & (place.position == trial.position))
+    query = TRIALS.select(trial.outcome, fn.COUNT(SQL("*"))).where((trial.run == summary.id) & (trial.trial < planned))
+    counts = dict(store.database.rows(query.group_by(trial.outcome)))
+    return Progress(summary, Outcomes(summary.trials, *(counts.get(each, 0) for each in _OUTCOMES)))
+
+
+def _columns(store: Store) -> list[Any]:
+    is_alive = Case(None, [(RUNS.c.alive_until > store.database.now, SQL("1"))], SQL("0"))
+    return [is_alive if name == "is_alive" else RUNS.c[name] for name in _FIELDS]
+
+
+def _summary(row: Row) -> Summary:
+    fields = dict(zip(_FIELDS, row, strict=True))
+    return convert(fields | {"models": json.decode(fields["models"] or "[]")}, Summary, strict=False)
