@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from harness import Project
 from hypothesis import settings
+from postgres import postgres_server  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
@@ -14,6 +15,15 @@ collect_ignore = [] if os.environ.get("SEATRIAL_TEST_MODEL_URL") else ["test_rea
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, project):
+    """The URL of a new store on each database in turn, which the project then uses."""
+    if request.param == "sqlite":
+        return f"sqlite:///{project.root}/.seatrial/store.db"
+    project.env["SEATRIAL_STORE"] = request.getfixturevalue("postgres_server").new_database()
+    return project.env["SEATRIAL_STORE"]
 
 
 @pytest.fixture

@@ -1,10 +1,8 @@
 """What is saved and when, and the commands that read it back."""
 
-import sqlite3
-from contextlib import closing
-
 import pytest
 from harness import BLOCK, ECHO, INCONCLUSIVE, INVALID, SHIP, case, finish, git, lines_of, python, wait_for
+from postgres import sql
 
 COUNTED = """
     def run(input):
@@ -16,16 +14,11 @@ COUNTED = """
 """
 
 
-def sql(project, statement):
-    with closing(sqlite3.connect(project.root / ".seatrial" / "store.db")) as database, database:
-        return database.execute(statement).fetchall()
-
-
 def grade(project, *args):
     return project.seatrial("grade", "suite.json", *args, "--json", "-")
 
 
-def test_the_rule_the_cases_and_the_commit_are_stored_before_the_first_trial(project):
+def test_the_rule_the_cases_and_the_commit_are_stored_before_the_first_trial(project, store):
     code = "import time\ndef run(input):\n    open('called', 'w')\n    time.sleep(1000)"
     project.suite([case("a"), case("b")], code, ship_if=[{"metric": "pass_rate", "at_least": "90%"}])
     git(project.root, "init")
@@ -44,24 +37,24 @@ def test_the_rule_the_cases_and_the_commit_are_stored_before_the_first_trial(pro
     assert ".seatrial" not in git(project.root, "status", "--porcelain")
 
 
-def test_runs_that_start_together_in_a_new_folder_all_finish_whole(project):
+def test_eight_runs_that_start_together_on_a_new_store_all_finish_whole(project, store):
     project.suite([case("a", "ok"), case("b", "ok")], trials=100)
-    results = [finish(process) for process in [project.start("run", "suite.json", "--json", "-") for _ in range(3)]]
-    assert [result.code for result in results] == [SHIP] * 3, [result.err for result in results]
-    assert dict(sql(project, "SELECT run, count(*) FROM seatrial_trials GROUP BY run")) == {
+    results = [finish(process) for process in [project.start("run", "suite.json", "--json", "-") for _ in range(8)]]
+    assert [result.code for result in results] == [SHIP] * 8, [result.err for result in results]
+    assert dict(sql(store, "SELECT run, count(*) FROM seatrial_trials GROUP BY run")) == {
         result.run["id"]: 200 for result in results
     }
 
 
-def test_a_newer_format_is_refused_untouched(project):
+def test_a_newer_format_is_refused_untouched(project, store):
     project.suite([case("ok")], COUNTED)
     project.run()
-    sql(project, "UPDATE seatrial_format SET version = 999")
-    before = project.stored_bytes()
+    sql(store, "UPDATE seatrial_format SET version = 999")
+    before = project.stored_bytes(), sql(store, "SELECT * FROM seatrial_runs, seatrial_format")
     for command in (["run", "suite.json"], ["runs"], ["show"]):
         result = project.seatrial(*command)
         assert result.code == INVALID and "format 999" in result.err and "Upgrade seatrial" in result.err
-    assert project.stored_bytes() == before
+    assert (project.stored_bytes(), sql(store, "SELECT * FROM seatrial_runs, seatrial_format")) == before
     assert lines_of(project.root / "calls") == ["ok"]
 
 
@@ -75,15 +68,15 @@ NEXT_RELEASE = """
 """
 
 
-def test_a_further_migration_applies_wholly_or_not_at_all(project):
+def test_a_further_migration_applies_wholly_or_not_at_all(project, store):
     project.suite([case("ok")])
     first = project.run()
-    [(version,)] = sql(project, "SELECT version FROM seatrial_format")
+    [(version,)] = sql(store, "SELECT version FROM seatrial_format")
     assert python(project, NEXT_RELEASE, "runs", "NOT SQL").code == INVALID
-    assert sql(project, "SELECT version FROM seatrial_format") == [(version,)]
+    assert sql(store, "SELECT version FROM seatrial_format") == [(version,)]
     for _ in range(2):
         assert python(project, NEXT_RELEASE, "show", "--json", "-", "SELECT 1").report == first.report
-    assert sql(project, "SELECT version, note FROM seatrial_format, seatrial_runs") == [(version + 1, "none")]
+    assert sql(store, "SELECT version, note FROM seatrial_format, seatrial_runs") == [(version + 1, "none")]
 
 
 def test_a_damaged_store_is_refused(project):
@@ -104,7 +97,7 @@ def test_the_store_may_be_elsewhere(project):
     assert refused.code == INVALID and "hunter22" not in refused.text
 
 
-def test_nul_and_lone_surrogates_are_kept(project):
+def test_nul_and_lone_surrogates_are_kept(project, store):
     code = r"""
         from seatrial import Reply
 
@@ -126,7 +119,7 @@ def test_nul_and_lone_surrogates_are_kept(project):
     assert kept in shown.reasons("raise")
 
 
-def test_arguments_that_are_not_unicode_are_no_crash(project):
+def test_arguments_that_are_not_unicode_are_no_crash(project, store):
     project.suite([case("ok")])
     project.run()
     assert "No runs" in project.seatrial("runs", b"\xff").out
@@ -174,7 +167,7 @@ def test_failed_runs_what_did_not_pass_last_time(project):
     assert again.code == INVALID and "none failed" in again.err
 
 
-def test_runs_lists_the_latest_first(project):
+def test_runs_lists_the_latest_first(project, store):
     project.suite([case("ok")])
     project.write("other.json", {"agent": "agent.py:run", "cases": [case("wrong")]})
     first, second = project.run().run["id"], project.run(suite="other.json").run["id"]
@@ -254,7 +247,7 @@ def test_grade_keeps_a_crash_a_failure(project):
     assert result.code == BLOCK and "ValueError: boom" in result.reasons()
 
 
-def test_grade_keeps_every_stored_trial(project):
+def test_grade_keeps_every_stored_trial(project, store):
     project.suite([case("a")], "def run(input, trial):\n    return 'no' if trial.index == 2 else 'ok'", trials=3)
     project.run()
     project.suite([case("a")], ECHO, trials=1)
