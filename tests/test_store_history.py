@@ -48,10 +48,8 @@ def test_trends_and_a_case_across_runs(project, store):
 
 
 def test_a_live_run_shows_its_progress_until_it_is_no_longer_alive(project, store):
-    project.suite(
-        [case("ok"), case("wrong"), case("slow")],
-        "import time\ndef run(input):\n    time.sleep(1000 * (input == 'slow'))\n    return input",
-    )
+    code = "import time\ndef run(input):\n    time.sleep(1000 * (input == 'slow'))\n    return input"
+    project.suite([case("ok"), case("wrong"), case("slow")], code)
     opened, process = Store(create=True, url=store), project.start("run", "suite.json")
     try:
         [run] = wait_for(lambda: history.runs(opened))

@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -54,17 +55,32 @@ class Connection(peewee.Database):
         return str(error)
 
     def rows(self, query: Any, params: Sequence[Any] = (), *, wait: bool = True) -> list[Row]:
-        """`params` go with a query that is already SQL."""
-        sql, params = (query, params) if isinstance(query, str) else self.get_sql_context().sql(query).query()
-        return self.attempt(lambda: self.execute_sql(sql, params).fetchall(), wait=wait)
+        return self.attempt(lambda: list[Row](self.run(query, params).fetchall()), wait=wait)
 
     def write(self, work: Callable[[], T], *, wait: bool = True) -> T:
         """Does the work in one transaction. It must bear repeating, since a commit's answer may be lost."""
         return self.attempt(partial(self._atomically, work), wait=wait)
 
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """One transaction, beside no other of its kind. It waits for the database, but is not tried again."""
+        with self._turn:
+            self.rows("SELECT 1")
+            try:
+                with self.atomic():
+                    self.exclude_others()
+                    yield
+            except (peewee.PeeweeException, self.driver_error) as error:
+                raise self._failure(error) from None
+
+    def run(self, query: Any, params: Sequence[Any] = ()) -> Any:
+        """Within `write`. `params` go with a query that is already SQL."""
+        sql, params = (query, params) if isinstance(query, str) else self.get_sql_context().sql(query).query()
+        return self.execute_sql(sql, params)  # type: ignore[no-untyped-call]
+
     def many(self, statement: Any, rows: Iterable[Sequence[Any]]) -> None:
         """Within `write`. The SQL is built once: building it for each row would take longer than the trials do."""
-        self.cursor().executemany(self.sql_of(statement), rows)
+        self.cursor().executemany(self.sql_of(statement), rows)  # type: ignore[no-untyped-call]
 
     def sql_of(self, query: Any) -> str:
         sql: str = self.get_sql_context().sql(query).query()[0]
@@ -86,7 +102,7 @@ class Connection(peewee.Database):
             return work()  # If it fails, the whole transaction is tried again.
 
     def _atomically(self, work: Callable[[], T]) -> T:
-        with self.atomic():
+        with self.transaction():
             return work()
 
     def _failure(self, error: BaseException) -> StoreFailed:

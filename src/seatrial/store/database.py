@@ -82,7 +82,7 @@ def _server(url: str) -> Connection:
 def _version(database: Connection) -> int:
     if not database.has_table("seatrial_format"):
         return 0
-    version: int = database.execute_sql("SELECT version FROM seatrial_format").fetchone()[0]
+    version: int = database.run("SELECT version FROM seatrial_format").fetchone()[0]
     if version > len(MIGRATIONS):
         problem = f"has format {version}, and this seatrial reads up to {len(MIGRATIONS)}"
         raise Refusal(f"the store {database.title} {problem}. Upgrade seatrial")
@@ -95,10 +95,10 @@ def _migrate(database: Connection) -> None:
             database.exclude_others()
             version = _version(database)  # Another run may have got here first.
             if not version:
-                database.execute_sql("CREATE TABLE seatrial_format (version INTEGER NOT NULL)")
-                database.execute_sql("INSERT INTO seatrial_format VALUES (0)")
+                database.run("CREATE TABLE seatrial_format (version INTEGER NOT NULL)")
+                database.run("INSERT INTO seatrial_format VALUES (0)")
             for migration in MIGRATIONS[version:]:
                 for statement in migration:
-                    database.execute_sql(statement)
-            database.execute_sql(f"UPDATE seatrial_format SET version = {len(MIGRATIONS)}")
+                    database.run(statement)
+            database.run(f"UPDATE seatrial_format SET version = {len(MIGRATIONS)}")
     database.tune()

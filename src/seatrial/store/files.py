@@ -1,31 +1,31 @@
 """The content of bundles by its hash, and the notes that say what it is kept for."""
 
-from peewee import EXCLUDED, Database, Table
+from peewee import EXCLUDED
+
+from seatrial.store.connection import Connection, insert
+from seatrial.store.tables import FILES
 
 
 class Files:
-    """Each value is a JSON document. What it means is up to `release`."""
+    """Each value is a JSON document. What it means is up to `release`. The key of a note on a run ends in `:RUN`."""
 
-    def __init__(self, database: Database) -> None:
-        self._database, self._table = database, Table("seatrial_files").bind(database)
-        self.atomic = database.atomic
-        column = self._table.c
-        insert = self._table.insert([[None, None]], columns=[column.hash, column.content])
-        self._put = insert.on_conflict(conflict_target=[column.hash], update={column.content: EXCLUDED.content}).sql()[
-            0
-        ]
-        self._get = self._table.select(column.content).where(column.hash == "").sql()[0]
+    def __init__(self, database: Connection) -> None:
+        self._database = database
+        self.atomic = database.alone
 
     def get(self, key: str) -> str | None:
-        rows = self._database.execute_sql(self._get, (key,)).fetchall()
+        rows = self._database.rows(FILES.select(FILES.c.content).where(FILES.c.hash == key))
         return rows[0][0] if rows else None
 
     def put(self, key: str, document: str) -> None:
-        self._database.execute_sql(self._put, (key, document))
+        upsert = insert(FILES, "hash content").on_conflict(
+            conflict_target=[FILES.c.hash], update={FILES.c.content: EXCLUDED.content}
+        )
+        self._database.write(lambda: self._database.many(upsert, [(key, document)]))
 
     def remove(self, key: str) -> None:
-        self._table.delete().where(self._table.c.hash == key).execute()
+        self._database.write(lambda: self._database.run(FILES.delete().where(FILES.c.hash == key)))
 
     def stored(self) -> set[str]:
         """Every key."""
-        return {key for (key,) in self._database.execute(self._table.select(self._table.c.hash)).fetchall()}
+        return {key for (key,) in self._database.rows(FILES.select(FILES.c.hash))}

@@ -110,7 +110,7 @@ def progress(store: Store, run: str) -> Progress | None:
     summary, place, trial = _summary(found[0]), RUN_CASES.c, TRIALS.c
     planned = RUN_CASES.select(place.planned).where((place.run == summary.id) & (place.position == trial.position))
     query = TRIALS.select(trial.outcome, fn.COUNT(SQL("*"))).where((trial.run == summary.id) & (trial.trial < planned))
-    counts = dict(store.database.rows(query.group_by(trial.outcome)))
+    counts = dict[str, int](store.database.rows(query.group_by(trial.outcome)))
     return Progress(summary, Outcomes(summary.trials, *(counts.get(each, 0) for each in _OUTCOMES)))
 
 

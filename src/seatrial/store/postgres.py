@@ -11,7 +11,7 @@ from seatrial.host.secrets import Secrets, url_passwords
 from seatrial.store.connection import Connection
 
 # A server that has vanished without a word is noticed in half a minute, and not after the system's two hours.
-_DEFAULTS = {
+_DEFAULTS: dict[str, str | int | None] = {
     "application_name": "seatrial",
     "connect_timeout": 10,
     "keepalives_idle": 10,
@@ -54,10 +54,10 @@ class Postgres(Connection, peewee.PostgresqlDatabase):
 
     def has_table(self, name: str) -> bool:
         query = "SELECT 1 FROM pg_tables WHERE tablename = %s AND schemaname = current_schema()"
-        return bool(self.execute_sql(query, [name]).fetchall())
+        return bool(self.run(query, [name]).fetchall())
 
     def exclude_others(self) -> None:
-        self.execute_sql("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
+        self.run("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
 
     def recover(self, error: BaseException) -> bool:
         with suppress(peewee.PeeweeException):

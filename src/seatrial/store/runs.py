@@ -26,7 +26,7 @@ from seatrial.values import decode, encode
 _PULSE_SECONDS, _ALIVE_SECONDS = 5, 30
 
 # Transcripts may be large, so only so many are held at once.
-_READ_AT_ONCE, _WRITTEN_AT_ONCE = 20, 200
+_READ_AT_ONCE, _WRITTEN_AT_ONCE = 10, 50
 
 
 class _Heading(Struct, gc=False):
@@ -97,7 +97,7 @@ class Store:
                 if found[0][0] != row["info"]:
                     raise Refusal(f"by chance another run has the id {info.id}. Run it again")
                 return
-            database.execute(RUNS.insert({RUNS.c[name]: value for name, value in row.items()}))
+            database.run(RUNS.insert({RUNS.c[name]: value for name, value in row.items()}))
             database.many(insert(CASES, "suite case_id hash first_seen body").on_conflict_ignore(), versions)
             database.many(insert(RUN_CASES, "run position case_id hash planned"), places)
 
@@ -140,7 +140,7 @@ class Store:
             models = sorted({model for (names,) in database.rows(answered) for model in decode(names)})
             row = summaries.at_end(decision, models) | {"seconds": seconds, "decision": decision and _json(decision)}
             row["alive_until"] = None if decision else database.now + _ALIVE_SECONDS
-            database.execute(RUNS.update({RUNS.c[name]: value for name, value in row.items()}).where(RUNS.c.id == run))
+            database.run(RUNS.update({RUNS.c[name]: value for name, value in row.items()}).where(RUNS.c.id == run))
 
         database.write(write)
         (self._unfinished.discard if decision else self._unfinished.add)(run)
@@ -151,7 +151,7 @@ class Store:
             database = self.database
             alive = RUNS.update({RUNS.c.alive_until: database.now + _ALIVE_SECONDS})
             with suppress(StoreFailed):
-                database.write(lambda: database.execute(alive.where(RUNS.c.id.in_(self._unfinished))), wait=False)
+                database.write(lambda: database.run(alive.where(RUNS.c.id.in_(self._unfinished))), wait=False)
             self._next_pulse = time.monotonic() + _PULSE_SECONDS
 
     def history(self, suite: str | None = None, limit: int | None = None) -> Iterator[RunRecord]:

@@ -27,7 +27,7 @@ class Sqlite(Connection, peewee.SqliteDatabase):
         deadline = time.monotonic() + _LOCK_SECONDS
         while True:
             try:
-                self.connection().execute("PRAGMA journal_mode = WAL")
+                self.connection().execute("PRAGMA journal_mode = WAL")  # type: ignore[no-untyped-call]
                 return
             except sqlite3.OperationalError as error:
                 # SQLite does not wait for the lock that this needs, so two first runs can collide.
