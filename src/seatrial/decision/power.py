@@ -152,7 +152,7 @@ def _examples(case: Case, marks: Sequence[Mark]) -> tuple[list[Mark], list[Mark]
 
 
 def _work(cases: Sequence[Case]) -> int:
-    return sum(1 + case.trials // 6 + (case.trials // 50) ** 2 for case in cases)
+    return sum(1 + case.trials // 15 for case in cases)
 
 
 def _affordable(rule: Sequence[Clause], cases: Sequence[Case], history: Mapping[str, Sequence[Mark]]) -> list[Case]:

@@ -14,6 +14,10 @@ from seatrial.values import count, percent
 
 FALSE_ALARMS = Fraction(5, 100)
 
+# Among many cases, some seem to collapse by chance and hold the run. Such a suite has power to spare, so its tests
+# make room for that.
+_MANY_CASES, _FALSE_ALARMS_OF_MANY = 250, Fraction(2, 100)
+
 # What is wrong, and the case that shows it.
 _Complaint = tuple[str, str | None]
 
@@ -26,7 +30,8 @@ class Regression:
         self._counted = [tally for tally in tallies if tally.case.counts and clause.selects(tally.case)]
         self._pairs = [(tally, tally.before) for tally in self._counted if tally.before]
         self._suspects = [(now, before) for now, before in self._pairs if may_be_worse(now, before)]
-        self._level: Level = int(2 / FALSE_ALARMS) * sum(other.metric == NO_REGRESSION for other in rule)
+        false_alarms = FALSE_ALARMS if len(self._pairs) <= _MANY_CASES else _FALSE_ALARMS_OF_MANY
+        self._level: Level = int(2 / false_alarms) * sum(other.metric == NO_REGRESSION for other in rule)
         self._case_level = self._level * max(len(self._pairs), 1)
 
     def wanted(self) -> Iterator[tuple[str, int, int]]:

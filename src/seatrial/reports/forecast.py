@@ -30,8 +30,8 @@ def _rows(forecast: Forecast) -> Iterator[tuple[str, str]]:
     further = f", and about {forecast.confirmations:,} to confirm" if forecast.confirmations else ""
     yield "trials", f"{forecast.trials:,} planned{sides}{further}"
     yield "cost", "unknown" if forecast.cost is None else f"about {dollars(forecast.cost)}"
-    time = "unknown" if forecast.seconds is None else f"about {duration(forecast.seconds)} of the agent's"
-    yield "time", f"{time}, {forecast.concurrency:,} at once"
+    time = "unknown" if forecast.seconds is None else f"{duration(forecast.seconds)} in the agent"
+    yield "time", f"{time}, with {count(forecast.concurrency, 'trial')} at once"
     if forecast.power:
         yield from _errors(forecast.power)
     else:

@@ -90,7 +90,7 @@ def _forecast(suite: Suite, options: Options, concurrency: int | None) -> Foreca
         concurrency=plan.setup.places,
         history=history.source,
         confirmations=further,
-        cost=cost and cost * scale,
+        cost=cost and round(cost * scale, 12),
         seconds=seconds,
         power=found,
         notes=[],
