@@ -13,6 +13,8 @@ from seatrial.suite.model import Suite
 
 _NEVER = frozenset([".git", ".seatrial", "__pycache__", ".pytest_cache"])
 
+_PARTIAL = ".seatrial-partial"
+
 
 def files(suite: Suite, *, may_be_missing: bool = False) -> list[Path]:
     """An entry that names no file is refused: a misspelt one would let changes ship unseen."""
