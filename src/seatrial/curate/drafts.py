@@ -183,10 +183,11 @@ def with_case(suite: Suite, written: dict[str, Any]) -> tuple[Suite, Case]:
 
 
 def _loaded(suite: Suite, text: str) -> Suite:
-    """From a hidden file beside the suite, since its paths are relative to that."""
+    """From a hidden file beside the suite, since its paths are relative to that. No run takes it for a suite."""
     path = _file_of(suite)
+    suffix = ".json" if path.suffix.lower() == ".json" else ".drafts.yaml"
     try:
-        with tempfile.NamedTemporaryFile(dir=suite.folder, prefix=".", suffix=path.suffix) as probe:
+        with tempfile.NamedTemporaryFile(dir=suite.folder, prefix=".", suffix=suffix) as probe:
             probe.write(text.encode())
             probe.flush()
             return replace(load(probe.name, Options(trials=1000)), name=suite.name, path=path)

@@ -53,6 +53,7 @@ _waiting, _placed, _transcript = Decoder(_Waiting).decode, Decoder(_Placed).deco
 
 def grade_files(source: SuiteSource, files: Sequence[str], asked: Options, stopped: Stopped) -> Run | None:
     """Each transcript is a trial of its case. None if it was stopped."""
+    began = time.monotonic()
     suite = load(source, replace(asked, trials=1000))  # Enough trials for any `pass^K`.
     cases = [*suite.cases, _for_strays(suite, source)]
     join, met, strays = _Join(suite.cases), Counter[int](), 0
@@ -73,7 +74,7 @@ def grade_files(source: SuiteSource, files: Sequence[str], asked: Options, stopp
                 unmet = _Waiting(position, 0, [_UNMET], False, Raw(encode(Transcript(input=case.input))))
                 spool.write(encode(unmet) + b"\n")
         cases = [replace(case, trials=max(met[at], _fewest_trials(suite, case))) for at, case in enumerate(cases)]
-        with closing(_Grading.of(suite, cases, asked)) as session:
+        with closing(_Grading.of(suite, cases, asked, began)) as session:
             if strays:
                 how = f"by the checks of {cases[fallback].id}" if fallback == 0 else "by `defaults` alone"
                 fate = f"Graded {how}" if cases[fallback].all_checks else "Not graded"
@@ -92,7 +93,7 @@ def grade_one(suite: Suite, case: Case, transcript: Transcript, known: list[Chec
     case = replace(case, trials=1, skip=None)
     with (
         tempfile.TemporaryDirectory() as folder,
-        closing(_Grading.of(replace(suite, rule=[]), [case], Options())) as session,
+        closing(_Grading.of(replace(suite, rule=[]), [case], Options(), time.monotonic())) as session,
     ):
         session.check(time.time(), lambda: False)
         session.begin(Store(create=True, url=f"sqlite:///{folder}/store.db"))
@@ -170,10 +171,10 @@ class _Grading(Session):
     _causes: dict[tuple[CheckResult, ...], tuple[CheckResult, ...]]
 
     @classmethod
-    def of(cls, suite: Suite, cases: list[Case], options: Options) -> "_Grading":
+    def of(cls, suite: Suite, cases: list[Case], options: Options, began: float) -> "_Grading":
         # Built-in checks are quicker than reading is, so further workers would only take memory.
         session = cls(suite, cases, options, concurrency=None if runs_code(cases) else 1, calls_agent=False)
-        session._causes = {}
+        session._causes, session._began = {}, began
         return session
 
     def jobs(self, all_waiting: Iterable[_Waiting]) -> Iterator[Job]:
