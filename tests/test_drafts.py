@@ -251,3 +251,15 @@ def test_a_model_proposes_and_only_sound_cases_are_kept(shop):
     german, down = drafts.read(labels.open_suite("suite.yaml"))
     assert german.case["expect"] == {"calls": ["refund"]} and "raises" in down.case["tools"]["refund"]
     assert Path("suite.yaml").read_text() == SUITE
+
+
+def test_cases_from_a_sheet_can_be_built_on_and_drafts_stay_out_of_runs(here):
+    here.write("evals/agent.py", "def run(input):\n    return 'no'")
+    here.write("evals/s.yaml", "agent: agent.py:run\ntrials: 1\ncases: '*.csv'\n")
+    here.write("evals/c.csv", "id,input,given.state.n,expect.contains,expect.max_words\na,007,1.50,1.50,9\n")
+    assert here.seatrial("run").code == BLOCK
+    assert here.seatrial("promote", "evals/s.yaml", "--reason", "Wrong sum").code == 0
+    assert here.seatrial("draft").code == 0
+    assert here.seatrial("accept", "evals/s.yaml", "wrong-sum", "--yes").code == 0
+    old, new = labels.open_suite(None).cases
+    assert (new.input, new.given, new.checks) == (old.input, old.given, old.checks)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from seatrial.suite.documents import Document
-from seatrial.suite.loader import _entries
+from seatrial.suite.entries import entries
 from seatrial.suite.model import Suite
 from seatrial.suite.shapes import Context
 from seatrial.values import as_text
@@ -15,8 +15,8 @@ class Written:
         assert isinstance(document, Document)
         self.keys: dict[str, Any] = document.parse()
         self.defaults: dict[str, Any] = self.keys.get("defaults", {})
-        entries = _entries(self.keys["cases"], Context(document, document, {}, {}))
-        self.cases: dict[str, dict[str, Any]] = {as_text(case["id"]): case for case, *_ in entries}
+        listed = entries(self.keys["cases"], Context(document, document, {}, {}))
+        self.cases: dict[str, dict[str, Any]] = {as_text(case["id"]): case for case, *_ in listed}
         self.has_judge = bool(self.keys.get("judge") or self.defaults.get("judge"))
 
     def own_tools(self, case: dict[str, Any]) -> dict[str, Any]:
