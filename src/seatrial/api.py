@@ -2,8 +2,9 @@
 
 import signal
 import threading
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
@@ -107,10 +108,28 @@ def grade(
     """Grades a stored run's transcripts by this suite, as a new run. The agent is not called."""
     from seatrial.runner.regrade import regrade
 
+    return _graded(partial(regrade, suite, run), threshold, no_judge, judge_all)
+
+
+def grade_files(
+    suite: SuiteSource,
+    files: Sequence[str],
+    *,
+    threshold: str | float | None = None,
+    no_judge: bool = False,
+    judge_all: bool = False,
+) -> Run:
+    """Grades the transcripts in message logs and traces by this suite, as a new run."""
+    from seatrial.runner import recorded
+
+    return _graded(partial(recorded.grade_files, suite, files), threshold, no_judge, judge_all)
+
+
+def _graded(
+    grading: Callable[[Options, Stopped], Run | None], threshold: str | float | None, no_judge: bool, judge_all: bool
+) -> Run:
     with _stopping_on_signals() as stopped:
-        result = regrade(
-            suite, run, Options(threshold=_text(threshold), no_judge=no_judge, judge_all=judge_all), stopped
-        )
+        result = grading(Options(threshold=_text(threshold), no_judge=no_judge, judge_all=judge_all), stopped)
     if result is None:
         raise Interrupted([])
     return result

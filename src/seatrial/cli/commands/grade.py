@@ -20,22 +20,9 @@ def grade(suite: str, names: tuple[str, ...], reports: Reports, **choices: Any) 
 
     if len(names) > 1 or any(map(_is_file, names)):
         reports.prepare(suite, *names)
-        result = _grade_files(suite, names, choices)
+        result = api.grade_files(suite, names, **choices)
     else:
         reports.prepare(suite)
         result = api.grade(suite, *names, **choices)
     reports.summarise(result)
     return reports.conclude([result])
-
-
-def _grade_files(suite: str, files: tuple[str, ...], choices: dict[str, Any]) -> Any:
-    from seatrial import api
-    from seatrial.errors import Interrupted
-    from seatrial.results import Options
-    from seatrial.runner.recorded import grade_files
-
-    with api._stopping_on_signals() as stopped:
-        result = grade_files(suite, files, Options(**choices), stopped)
-    if result is None:
-        raise Interrupted([])
-    return result
