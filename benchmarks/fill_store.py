@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from seatrial.decision.tally import count_up
 from seatrial.decision.verdict import decide
 from seatrial.results import CheckResult, Hashes, RunInfo, mark_of
-from seatrial.runner import runs
+from seatrial.runner import identity, runs
 from seatrial.store import history
 from seatrial.store.runs import Store, TrialRecord
 from seatrial.suite.model import Case
@@ -74,7 +74,7 @@ def fill(store: Store, total: int) -> None:
             hashes=Hashes("rule", digest(number // 100), "agent", "settings", "tools", bundle=digest(number // 25)),
             commit=digest(["commit", number]),
         )
-        store.begin(info, [], [(digest(body.decode(), 32), body) for body in bodies])
+        store.begin(info, [], list(zip(identity.of_bodies(bodies), bodies, strict=True)))
         if number < ORIGINALS:
             store.add(info.id, [trial(chance, at, index, number) for at in range(CASES) for index in range(TRIALS)])
             decision = decide([], count_up(cases, store.marks(info.id, CASES)))
