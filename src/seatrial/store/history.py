@@ -1,5 +1,6 @@
 """Questions across runs, and about a live one. None decodes a decision or a transcript, so all stay quick."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 from msgspec import convert, json
@@ -108,10 +109,12 @@ def progress(store: Store, run: str) -> Progress | None:
     if not found:
         return None
     summary, place, trial = _summary(found[0]), RUN_CASES.c, TRIALS.c
-    planned = RUN_CASES.select(place.planned).where((place.run == summary.id) & (place.position == trial.position))
-    query = TRIALS.select(trial.outcome, fn.COUNT(SQL("*"))).where((trial.run == summary.id) & (trial.trial < planned))
-    counts = dict[str, int](store.database.rows(query.group_by(trial.outcome)))
-    return Progress(summary, Outcomes(summary.trials, *(counts.get(each, 0) for each in _OUTCOMES)))
+    # Joined here: PostgreSQL has no statistics of a live run, and then picks a plan of quadratic time.
+    rows = store.database.rows(TRIALS.select(trial.position, trial.trial, trial.outcome).where(trial.run == summary.id))
+    plan = store.database.rows(RUN_CASES.select(place.position, place.planned).where(place.run == summary.id))
+    planned = dict[int, int](plan)
+    counts = Counter(outcome for position, index, outcome in rows if index < planned.get(position, 0))
+    return Progress(summary, Outcomes(summary.trials, *(counts[each] for each in _OUTCOMES)))
 
 
 def _columns(store: Store) -> list[Any]:
