@@ -16,7 +16,7 @@ from seatrial.host.tables import read_text
 from seatrial.judging.calibration import A_PERSON
 from seatrial.judging.prompt import record_of
 from seatrial.judging.questions import FALSE_TRUE, Question, questions_of
-from seatrial.results import JUDGED, NOT_JUDGED, STAGES, CheckResult, Mark, Options
+from seatrial.results import JUDGED, NOT_JUDGED, STAGES, CheckResult, Counts, Mark, Options, TrialResult
 from seatrial.runner import runs
 from seatrial.runner.plan import Plan
 from seatrial.store import database
@@ -142,7 +142,9 @@ class Review:
         """Saves a label at once. `levels` answer `offer.questions`."""
         earlier = offer.earlier
         answers, by = dict(earlier.answers) if earlier else {}, [self._secrets.redact(self._by)]
-        if earlier and len(offer.questions) < len(questions_of(offer.case)):  # Some of its answers still count.
+        asked = {wording(question) for question in offer.questions}
+        standing = {self._secrets.redact(wording(q)) for q in questions_of(offer.case) if wording(q) not in asked}
+        if earlier and not standing.isdisjoint(answers):  # Some of its answers still count.
             by = [*earlier.by.split(", "), *by]
         for question, level in zip(offer.questions, levels, strict=True):
             if level not in range(len(question.levels)):
@@ -163,6 +165,12 @@ class Review:
         self.labels[identity(label.case, label.transcript)] = label
         return label
 
+    def feedback(self, case: Case, run: str, trial: TrialResult, *, did_well: bool, note: str) -> Label:
+        """From someone who has seen how the trial was graded, so it answers none of the judge's questions."""
+        transcript = self._secrets.redact_data(trial.transcript)
+        earlier = self.labels.get(identity(case.id, transcript))
+        return self.add(Offer(case, run, trial.index, transcript, [_OVERALL], earlier=earlier), [int(did_well)], note)
+
     def _labelled(self, cases: Mapping[str, Case], run: str | None, again: bool) -> Iterator[Offer]:
         """The latest first, since a slip is soonest noticed."""
         for label in reversed(self.labels.values()):
@@ -177,7 +185,10 @@ class Review:
         named = runs.find(store, name or runs.LATEST, suite)
         if named.info.suite != suite:
             raise Refusal(f"run {named.info.id} is of {named.info.suite}, not {suite}. `seatrial runs` lists the runs")
+        is_counted = all(case.counts or case.skip for case in cases.values())
         for record in [named] if name else (old for old in store.history(suite) if old.info.mode == "real"):
+            if is_counted and record.decision and not _has(record.decision.overall.counts, kind):
+                continue  # Or a suite that never errs would have every run read, in search of an error.
             run, ids = record.info.id, [case.id for case in store.cases(record.info.id)]
             wanted = [
                 (position, cases[ids[position]], indexes)
@@ -202,6 +213,10 @@ class Review:
 
 def _is_verdict(check: CheckResult) -> bool:
     return check.check in JUDGED and not check.reason.endswith(NOT_JUDGED)
+
+
+def _has(counts: Counts, kind: str) -> bool:
+    return {"pass": counts.passed, "fail": counts.failed, "error": counts.errors}[kind] > 0
 
 
 def _kind(mark: Mark) -> str | None:

@@ -1,13 +1,14 @@
 """What every format says of a run and of its cases. It needs no transcript, so it is quick at any size."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from seatrial.reports.lines import Line, unstyled
 from seatrial.reports.summary import _caveats, _compared, _fault, _heading, _rates, _telling, reason
 from seatrial.results import CaseResult, Figures, Run
-from seatrial.values import count
+from seatrial.suite.model import Case
+from seatrial.values import count, texts
 
 _MOST_CAUSES = 5
 
@@ -109,3 +110,31 @@ def groups(run: Run) -> list[tuple[str, Figures]]:
 
 def worst_first(runs: Iterable[Run]) -> list[Run]:
     return sorted(runs, key=lambda run: ("block", "inconclusive", "ship").index(run.verdict))
+
+
+# What a reader may narrow a run's cases to.
+KINDS: dict[str, Callable[[CaseResult], bool]] = {
+    "failed": lambda case: case.failed > 0,
+    "flaky": lambda case: case.flaky,
+    "errored": lambda case: case.errors > 0,
+    "not run": lambda case: case.unrun > 0,
+    "passed": lambda case: case.passed >= case.planned > 0,
+    "set aside": is_set_aside,
+}
+
+
+def in_order(run: Run) -> list[CaseResult]:
+    return [*troubled(run), *filter(is_set_aside, run.cases), *passing(run)]
+
+
+def mentioning(text: str, results: Iterable[CaseResult], cases: Iterable[Case]) -> list[CaseResult]:
+    """Those with each word, in any letter case, in their names, their input or what went wrong."""
+    words, by_id = text.casefold().split(), {case.id: case for case in cases}
+
+    def told(result: CaseResult) -> str:
+        case = by_id[result.id]
+        inputs = texts([case.input, *(turn.input for turn in case.turns)])
+        faults = [str(fault) for mark in result.marks for fault in mark.faults]
+        return "\n".join([case.id, case.bucket, *case.tags, case.why or "", *inputs, *faults]).casefold()
+
+    return [result for result in results if all(map(told(result).__contains__, words))]

@@ -2,10 +2,10 @@
 
 import json
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from msgspec.structs import replace
 
@@ -17,8 +17,8 @@ from seatrial.transcript import Call
 from seatrial.values import clip, count, encode, percent
 
 _MOST_TRIALS = 10
-_MOST_CHARACTERS = 4000
 _ONE_LINE = 100
+_MOST_INDENTED = 1000
 
 
 class Alike(NamedTuple):
@@ -29,9 +29,11 @@ class Alike(NamedTuple):
 
 
 @cache
-def environment() -> Environment:
+def environment(*packages: str, most_characters: int = 4000, most_steps: int = 100) -> Environment:
+    """With the templates of these packages too. Longer values and transcripts lose their middles, and say so."""
     made = Environment(
-        loader=PackageLoader("seatrial.reports"),
+        loader=ChoiceLoader([PackageLoader(package) for package in ("seatrial.reports", *packages)]),
+        auto_reload=False,
         autoescape=True,
         finalize=_literal,
         undefined=StrictUndefined,
@@ -43,7 +45,8 @@ def environment() -> Environment:
         counted=count,
         percent=percent,
         duration=lines.duration,
-        shown=_shown,
+        dollars=lines.dollars,
+        shown=partial(_shown, most=most_characters),
         when=_when,
         grouped="{:,}".format,
     )
@@ -58,6 +61,7 @@ def environment() -> Environment:
         reason=reason,
         JUDGED=JUDGED,
         SIGNS=lines.SIGNS,
+        MOST_STEPS=most_steps,
     )
     return made
 
@@ -87,13 +91,13 @@ def _distinct(case: CaseResult) -> list[Alike]:
     return [alike for own in found.values() for alike in own.values()][:_MOST_TRIALS]
 
 
-def _shown(value: Any) -> str:
+def _shown(value: Any, most: int) -> str:
     text = value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
-    if not isinstance(value, str) and _ONE_LINE < len(text) <= _MOST_CHARACTERS // 4:
+    if not isinstance(value, str) and _ONE_LINE < len(text) <= _MOST_INDENTED:
         text = json.dumps(value, ensure_ascii=False, indent=2)
-    if len(text) <= _MOST_CHARACTERS:
+    if len(text) <= most:
         return text
-    half = _MOST_CHARACTERS // 2
+    half = most // 2
     return f"{text[:half]}\n… {len(text) - 2 * half:,} characters left out …\n{text[-half:]}"
 
 

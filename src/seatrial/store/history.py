@@ -6,11 +6,19 @@ from typing import Any, NamedTuple
 from msgspec import convert, json
 from peewee import SQL, Case, fn
 
+from seatrial.store import summaries
 from seatrial.store.connection import Row
 from seatrial.store.runs import Store
-from seatrial.store.summaries import LATEST_FIRST, Summary
+from seatrial.store.summaries import LATEST_FIRST
 from seatrial.store.tables import CASES, RUN_CASES, RUNS, TRIALS, label
 from seatrial.suite import model
+
+
+class Summary(summaries.Summary, frozen=True):
+    """With what has no column of its own."""
+
+    no_judge: bool
+
 
 _FIELDS = Summary.__struct_fields__
 _OUTCOMES = ("pass", "fail", "error")
@@ -77,6 +85,12 @@ def runs(store: Store, suite: str | None = None, limit: int | None = None, skip:
     return [_summary(row) for row in store.database.rows(query)]
 
 
+def summary(store: Store, run: str) -> Summary | None:
+    """`run` is a whole id."""
+    found = store.database.rows(RUNS.select(*_columns(store)).where(RUNS.c.id == label(run)))
+    return _summary(found[0]) if found else None
+
+
 def appearances(store: Store, suite: str, case: str, limit: int | None = 200) -> list[Appearance]:
     """The runs that had this case, the latest first."""
     place, trial = RUN_CASES.c, TRIALS.c
@@ -105,21 +119,21 @@ def versions(store: Store, suite: str, case: str) -> list[Version]:
 
 def progress(store: Store, run: str) -> Progress | None:
     """`run` is a whole id."""
-    found = store.database.rows(RUNS.select(*_columns(store)).where(RUNS.c.id == label(run)))
-    if not found:
+    if not (found := summary(store, run)):
         return None
-    summary, place, trial = _summary(found[0]), RUN_CASES.c, TRIALS.c
+    place, trial = RUN_CASES.c, TRIALS.c
     # Joined here: PostgreSQL has no statistics of a live run, and then picks a plan of quadratic time.
-    rows = store.database.rows(TRIALS.select(trial.position, trial.trial, trial.outcome).where(trial.run == summary.id))
-    plan = store.database.rows(RUN_CASES.select(place.position, place.planned).where(place.run == summary.id))
+    rows = store.database.rows(TRIALS.select(trial.position, trial.trial, trial.outcome).where(trial.run == found.id))
+    plan = store.database.rows(RUN_CASES.select(place.position, place.planned).where(place.run == found.id))
     planned = dict[int, int](plan)
     counts = Counter(outcome for position, index, outcome in rows if index < planned.get(position, 0))
-    return Progress(summary, Outcomes(summary.trials, *(counts[each] for each in _OUTCOMES)))
+    return Progress(found, Outcomes(found.trials, *(counts[each] for each in _OUTCOMES)))
 
 
 def _columns(store: Store) -> list[Any]:
-    is_alive = Case(None, [(RUNS.c.alive_until > store.database.now, SQL("1"))], SQL("0"))
-    return [is_alive if name == "is_alive" else RUNS.c[name] for name in _FIELDS]
+    # Inside a JSON text the quotes would be escaped, so only the option itself can match.
+    flags = {"is_alive": RUNS.c.alive_until > store.database.now, "no_judge": RUNS.c.info.contains('"no_judge":true')}
+    return [Case(None, [(flags[name], SQL("1"))], SQL("0")) if name in flags else RUNS.c[name] for name in _FIELDS]
 
 
 def _summary(row: Row) -> Summary:

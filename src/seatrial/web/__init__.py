@@ -1,0 +1,1 @@
+"""The dashboard: parse a request, call, render."""
