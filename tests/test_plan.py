@@ -1,7 +1,7 @@
 """`run --plan`: what a run would take, and how its rule would err."""
 
 import pytest
-from harness import BLOCK, INCONCLUSIVE, INVALID, SHIP, case, git, lines_of
+from harness import BLOCK, INVALID, SHIP, case, git, lines_of
 
 # The case `n` fails its first n trials in every ten. Each trial costs a cent.
 AGENT = """
@@ -23,7 +23,7 @@ def plan(project, *args):
     """Every plan is checked to have no verdict, and to leave the agent and the store alone."""
     before = lines_of(project.root / "seen.txt"), project.stored_bytes()
     result = project.run("--plan", *args)
-    assert result.code == INCONCLUSIVE, result.text
+    assert result.code == 0, result.text
     assert list(result.report) == ["format", "plans"]
     assert "no verdict" in result.err
     assert "ship " not in result.text.lower()

@@ -19,6 +19,9 @@ _MOST_ERRORS = 3
 # A test's level is one in this many.
 Level = int
 
+# That of 150 cases. Among more, too many would collapse by chance if each were followed to the end.
+_OF_MANY_CASES: Level = 6000
+
 
 class State(Enum):
     CLEARED = "it is no worse beyond chance"
@@ -64,7 +67,8 @@ def state(now: Sample, before: Sample, level: Level) -> State:
         return State.REGRESSED
     if fisher(Table(now.passed, now.size, before.size - before.failed, before.size)) * level <= 1:
         return State.OPEN
-    if not _has_collapsed(now.passed, now.asked, before.asked - before.failed, before.asked):
+    may_yet_collapse = not before.failed and 3 * now.passed < min(now.size, 2 * now.asked) and level <= _OF_MANY_CASES
+    if not (may_yet_collapse or _has_collapsed(now.passed, now.asked, before.asked - before.failed, before.asked)):
         return State.CLEARED
     is_final = before.asked == before.size or now.asked == now.size
     if is_final and _has_collapsed(now.size - now.failed, now.size, before.passed, before.asked):

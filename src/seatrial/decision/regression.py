@@ -106,8 +106,8 @@ class Regression:
 
     def _counts(self, now: Tally) -> str:
         assert now.before
-        ours, theirs = sample(now), sample(now.before, confirmed=self._baseline.live)
-        return f"{theirs.passed}/{theirs.asked} in the baseline, {ours.passed}/{ours.asked} now"
+        sides = sample(now.before, confirmed=self._baseline.live), sample(now)
+        return "{} in the baseline, {} now".format(*(f"{side.passed}/{side.passed + side.failed}" for side in sides))
 
     def _unmatched(self, tally: Tally) -> str:
         return (
