@@ -30,10 +30,12 @@ def pytest_configure(config: pytest.Config) -> None:
     for pattern in config.getini("seatrial_suites"):
         import glob
 
+        from seatrial.suite.entries import is_own_file
+
         found = sorted(glob.glob(pattern, root_dir=config.rootpath, recursive=True))  # noqa: PTH207 (absolute paths)
         if not found:
             raise pytest.UsageError(f"seatrial_suites: no file matches `{pattern}` in {config.rootpath}. Correct it")
-        listed += [Path(os.path.normpath(config.rootpath / name)) for name in found]
+        listed += [Path(os.path.normpath(config.rootpath / name)) for name in found if not is_own_file(name)]
 
 
 @pytest.hookimpl(wrapper=True)

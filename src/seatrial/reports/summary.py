@@ -92,7 +92,7 @@ def _caveats(run: Run) -> list[Span]:
         *(["shard {}/{}: not the whole suite".format(*run.options.shard)] if run.options.shard else []),
         *["judge skipped"] * (run.mode == "real" and any(case.skipped_checks for case in run.cases)),
         *["post hoc"] * run.post_hoc,
-        *[f"graded from run {run.graded_from}"] * bool(run.graded_from),
+        *[f"graded from {run.graded_from}"] * bool(run.graded_from),
     ]
     return [Span(f" ({'; '.join(caveats)})", "unsure")] if caveats else []
 
@@ -115,7 +115,7 @@ def _troubled_case(case: CaseResult, width: int) -> Iterator[Line]:
     """Trials that went wrong alike are told once."""
     sign = Span("~", "unsure") if case.flaky else Span(SIGNS["fail"], "bad")
     lead = [sign if case.failed else Span(SIGNS["error"], "unsure"), Span(f" {case.id:<{width}} ", "strong")]
-    score = f"{case.passed}/{case.planned}".ljust(6)
+    score = f"{case.passed}/{case.planned}".ljust(5) + " "
     alike: dict[tuple[CheckResult, ...], list[Mark]] = {}
     for mark in sorted(case.marks, key=lambda mark: mark.outcome != "fail"):
         if mark.faults:

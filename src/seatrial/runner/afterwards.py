@@ -22,6 +22,7 @@ def write_baseline(source: SuiteSource, name: str) -> Path:
         f"is of the suite {info.suite}": info.suite != suite.name,
         "was a stub run": info.mode == "stub",
         "has only some of the cases": info.filtered,
+        "graded files, and called no agent": bool(info.graded_from and not store.find(info.graded_from)),
         "skipped the judge": any(case.skipped_checks for case in store.cases(info.id)),
     }
     for flaw in filter(flaws.get, flaws):

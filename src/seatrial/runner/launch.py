@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import ExitStack, closing
 
 from msgspec import Struct
@@ -20,6 +20,7 @@ from seatrial.runner.pool import Spare
 from seatrial.runner.session import Stopped
 from seatrial.store.runs import RunRecord, Store
 from seatrial.suite import spec
+from seatrial.suite.entries import is_own_file
 from seatrial.suite.loader import SuiteSource, default_suites, load
 from seatrial.suite.model import Suite
 from seatrial.suite.selection import refuse_idle_filters, select
@@ -95,7 +96,9 @@ def choose(request: Request) -> list[_Choice]:
 
 
 def _to_start(request: Request) -> list[_Choice]:
-    suites = [load(source, request.options) for source in request.sources or default_suites()]
+    # A shell's `evals/*.yaml` takes in the drafts too.
+    named = [source for source in request.sources if isinstance(source, Mapping) or not is_own_file(os.fspath(source))]
+    suites = [load(source, request.options) for source in named or request.sources or default_suites()]
     names = [suite.name for suite in suites]
     for suite in suites:
         if names.count(suite.name) > 1:

@@ -28,8 +28,6 @@ _BASELINE_TRIALS = 5
 _KEY = itemgetter(0)
 _NOT_OF_A_SUITE = ("id", "$schema", "type", "properties")
 
-_entries = entries  # `curate/written.py` imports it by this name.
-
 
 def default_suites() -> list[Path]:
     """The suites in `evals/`. A file of cases or a schema beside them is not one."""

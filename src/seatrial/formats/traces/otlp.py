@@ -51,7 +51,7 @@ def from_protobuf(data: bytes, *, logs: bool) -> Json:
         from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
         from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
     except ImportError:
-        raise Refusal("OTLP in protobuf needs the `otel` extra. Run: pip install 'seatrial[otel]'") from None
+        raise Refusal("OTLP in protobuf needs the `otel` extra. Install `/path/to/seatrial[otel]`") from None
     try:
         request: Json = MessageToDict(
             (ExportLogsServiceRequest if logs else ExportTraceServiceRequest).FromString(data)

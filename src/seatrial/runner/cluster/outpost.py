@@ -8,9 +8,9 @@ from pathlib import Path
 from msgspec.json import decode
 from msgspec.structs import replace
 
-from seatrial.host import git
 from seatrial.host.secrets import Secrets, credentials
 from seatrial.runner.cluster.parcel import Parcel
+from seatrial.runner.plan import inherited
 from seatrial.runner.pool import Pool, Spare
 from seatrial.runner.protocol import Job
 from seatrial.runner.recorder import redacted
@@ -53,7 +53,7 @@ class Outpost:
     def __init__(self, parcel: Parcel) -> None:
         self._parcel, self._root = parcel, Path(tempfile.mkdtemp(prefix="seatrial-cluster-"))
         self._setup = parcel.unpacked(self._root)
-        self._env = git.without_repository(os.environ) | parcel.env
+        self._env = inherited() | parcel.env
         self._idle: list[Pool] = []
         self._lent = 0
         self._closed = False
