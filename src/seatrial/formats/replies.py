@@ -9,6 +9,7 @@ from seatrial.errors import AgentFailed, CannotEvaluate, describe
 from seatrial.formats import anthropic, chat, frameworks, gemini, messages, responses, sse
 from seatrial.formats.conversation import UnknownShape, split_thinking
 from seatrial.formats.listed import read_calls, require_listed
+from seatrial.formats.turns import MALFORMED
 from seatrial.formats.usage import read_usage
 from seatrial.transcript import Message, Reply, Transcript
 from seatrial.values import brief, parsed, plain, valid_text
@@ -24,7 +25,7 @@ def read_reply(reply: Any, given: Any = None) -> Transcript:
         raise AgentFailed("it gave no reply. Return its answer, even where only the state is checked")
     try:
         return _read(reply, given)
-    except (UnknownShape, AttributeError, LookupError, TypeError, ValueError) as error:
+    except (UnknownShape, *MALFORMED) as error:
         problem = str(error) if isinstance(error, UnknownShape | TypeError) else describe(error)
         advice = "Return text, a JSON value, chat messages or `seatrial.Reply(output, calls=[...])`"
         raise CannotEvaluate(valid_text(f"its reply is not understood: {problem}. {advice}")) from None

@@ -41,27 +41,35 @@ class Request(Struct, frozen=True):
     loose_results: list[tuple[str | None, Any, str | None]]
 
 
+# What a reader raises when a value has the wrong type, is too large for a float, or spells a structure without end.
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
 @contextmanager
 def understood() -> Iterator[None]:
     """Outside data can have any type in any place. Readers assume the right one, and this names the fault."""
     try:
         yield
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+    except MALFORMED as error:
         raise UnknownShape(f"it is malformed ({describe(error)})") from None
 
 
 def as_request(body: Json, history: Conversation, tools: list[Json]) -> Request:
     system = "\n\n".join(message.text for message in history.messages if message.role == "system")
-    return Request(body.get("model"), system, tools, bool(body.get("stream")), history, history.loose or [])
+    return Request(_name(body.get("model")), system, tools, bool(body.get("stream")), history, history.loose or [])
 
 
-def as_turn(said: Conversation, usage: Usage, model: str | None, stop: Stop) -> Turn:
+def _name(model: Any) -> str | None:
+    return None if model is None else as_text(model)
+
+
+def as_turn(said: Conversation, usage: Usage, model: Any, stop: Stop) -> Turn:
     """Servers disagree on whether the reason tells of calls, so the calls themselves decide."""
     if stop in ("end", "calls"):
         stop = "calls" if any(call.returned_at is None for call in said.calls) else "end"
     text = "\n\n".join(message.text for message in said.messages if message.text)
     thinking = "\n\n".join(message.thinking for message in said.messages if message.thinking)
-    return Turn(text, thinking, tuple(said.calls), usage, model, stop)
+    return Turn(text, thinking, tuple(said.calls), usage, _name(model), stop)
 
 
 def read_stop(reason: Any, known: Mapping[Any, Stop]) -> Stop:

@@ -97,7 +97,10 @@ class Receiver:
         application.router.add_post("/v1/{signal}", self._export)
         application.router.add_post("/{trace}/v1/{signal}", self._export)
         application.router.add_get("/{trace}", self._collect)
-        runner = web.AppRunner(application, access_log=None, shutdown_timeout=_QUIET, handler_cancellation=True)
+        # `spans_of` unzips, and stops at the limit. aiohttp would go on unzipping the rest in order to discard it.
+        runner = web.AppRunner(
+            application, access_log=None, shutdown_timeout=_QUIET, handler_cancellation=True, auto_decompress=False
+        )
         await runner.setup()
         await web.SockSite(runner, listener).start()
         return runner
@@ -108,12 +111,14 @@ class Receiver:
             data = await request.read()
             spans = spans_of(data, request.content_type, logs=signal == "logs") if signal != "metrics" else []
         except (UnknownShape, Refusal, web.HTTPRequestEntityTooLarge, web.RequestPayloadError) as error:
-            problem = f"an export of spans could not be read: {error}"
+            is_too_large = isinstance(error, web.HTTPException)
+            cause = f"it is over {MAX_REQUEST_BYTES // 10**6} MB" if is_too_large else error
+            problem = f"an export of spans could not be read: {cause}"
             if own:
                 self._traces[own].problem = problem
             else:
                 self._unreadable = time.time(), problem
-            return web.Response(status=413 if isinstance(error, web.HTTPException) else 400, text=problem)
+            return web.Response(status=413 if is_too_large else 400, text=problem)
         self._heard = time.time() if signal == "traces" and not own else self._heard
         for span in spans:
             if (name := own or span.trace).startswith(self.prefix):

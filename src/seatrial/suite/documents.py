@@ -179,6 +179,7 @@ class _Builder:
         self.size = len(text)
         self._next: Callable[[], Any] = yaml.CBaseLoader(text).get_event
         self._anchors: dict[str, Any] = {}
+        self._merging = 0
         self._measures: dict[int, tuple[int, int, Any]] = {}
         self._lines = _LINE_BREAK.split(text) if wary and _GLUED_COMMENT.search(text) else None
 
@@ -229,7 +230,11 @@ class _Builder:
             if key in mapping or (merged is not None and key == "<<"):
                 raise _bad(event, f"the key `{key}` is repeated. Keep one of the two, or merge their values")
             if key == "<<" and not event.style:
+                self._merging += 1  # A merge adds no level to the value, but it does to the text.
+                if self._merging > MAX_DEPTH:
+                    raise _bad(event, _TOO_DEEP)
                 merged = _merge(event, read(next_event(), level - 1))
+                self._merging -= 1
             else:
                 mapping[key] = read(next_event(), level)
         return mapping if merged is None else merged | mapping

@@ -1,7 +1,9 @@
 """Sources with one case to a row: JSONL, CSV and a query."""
 
+import io
 import os
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ from seatrial.errors import CannotEvaluate, Invalid, Refusal
 from seatrial.host import tables
 from seatrial.suite.cells import case_of, columns_of
 from seatrial.suite.documents import Document
+from seatrial.suite.spec import MAX_CASES
 
 
 class _Rows(Document):
@@ -42,7 +45,9 @@ class JsonLines(_Rows):
     suffixes = (".jsonl", ".ndjson")
 
     def parse(self) -> list[Any]:
-        lines = {number: line for number, line in enumerate((self.text or "").split("\n"), 1) if line.strip()}
+        numbered = enumerate(io.StringIO(self.text), 1)
+        # One case more than the limit is enough for the suite to be refused.
+        lines = dict(islice(((n, line.rstrip("\n")) for n, line in numbered if line.strip()), MAX_CASES + 1))
         self._lines = list(lines)
         return [self.parse_part(line, number) for number, line in lines.items()]
 

@@ -18,6 +18,7 @@ from seatrial.formats.traces import otlp
 from seatrial.values import MAX_DEPTH, decode, depth, plain
 
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1f]")  # No JSON has these, and protobuf's field tags do.
+_LARGEST = 256 << 20
 _SPACE = re.compile(r"\s*")
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep, which is the limit"
 
@@ -29,26 +30,37 @@ def documents(path: Path) -> Iterator[tuple[int, Any]]:
             file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(otlp.GZIP) else raw
             head = file.peek(4096)[:4096]
             if head.startswith((b"\n", b"\0")) and _BINARY.search(head):
-                for data in _frames(file) if head.startswith(b"\0") else [file.read()]:
+                for data in _frames(path, file) if head.startswith(b"\0") else [_rest(path, file)]:
                     yield 1, otlp.from_protobuf(data, logs="logs" in path.name.lower())
             elif head.removeprefix(BOM_UTF8).lstrip().startswith((b"data:", b"event:")):
-                yield 1, from_event_stream(file.read())
+                yield 1, from_event_stream(_rest(path, file))
             else:
                 yield from _lines(path, file)
     except (OSError, EOFError, zlib.error) as error:
         raise Refusal(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _frames(file: BufferedIOBase) -> Iterator[bytes]:
+def _rest(path: Path, file: BufferedIOBase) -> bytes:
+    return _bounded(path, file.read(_LARGEST + 1))
+
+
+def _bounded(path: Path, data: bytes) -> bytes:
+    """A small gzip file may hold any amount."""
+    if len(data) > _LARGEST:
+        raise Refusal(f"{path}: one value in it is over {_LARGEST >> 20} MB, which is the limit. Write a record a line")
+    return data
+
+
+def _frames(path: Path, file: BufferedIOBase) -> Iterator[bytes]:
     """The Collector's file exporter puts each request's length before it."""
     while length := file.read(4):
-        yield file.read(int.from_bytes(length))
+        yield _bounded(path, file.read(min(int.from_bytes(length), _LARGEST + 1)))
 
 
 def _lines(path: Path, file: BufferedIOBase) -> Iterator[tuple[int, Any]]:
     by_line = bool({".jsonl", ".ndjson"}.intersection(path.suffixes))
-    for number, line in enumerate(file, 1):
-        line = line.removeprefix(BOM_UTF8)  # On any line, as files get joined end to end.
+    for number, line in enumerate(iter(lambda: file.readline(_LARGEST + 1), b""), 1):
+        line = _bounded(path, line).removeprefix(BOM_UTF8)  # On any line, as files get joined end to end.
         if not line or line.isspace():
             continue
         try:
@@ -56,7 +68,7 @@ def _lines(path: Path, file: BufferedIOBase) -> Iterator[tuple[int, Any]]:
         except (msgspec.DecodeError, UnicodeDecodeError):
             # Unless it opens a value that is spread over lines, the slower reader mends it or says what is wrong.
             spread = not by_line or line.strip() in (b"{", b"[")
-            yield from _whole(path, line + file.read() if spread else line.rstrip(), number)
+            yield from _whole(path, line + _rest(path, file) if spread else line.rstrip(), number)
         else:
             by_line = True
             yield number, value

@@ -123,7 +123,7 @@ def _blaming(origin: str) -> Iterator[None]:
     try:
         with understood():
             yield
-    except (UnknownShape, AgentFailed, CannotEvaluate, msgspec.ValidationError, OverflowError) as error:
+    except (UnknownShape, AgentFailed, CannotEvaluate, msgspec.ValidationError) as error:
         raise Refusal(valid_text(f"{origin}: {error}. Mend or remove it")) from None
 
 

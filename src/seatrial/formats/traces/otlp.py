@@ -15,7 +15,7 @@ from seatrial.formats.traces.spans import Span
 from seatrial.formats.turns import Json, understood
 from seatrial.values import plain
 
-GZIP = b"\x1f\x8b"
+GZIP, _DEFLATE = b"\x1f\x8b", b"x"
 LARGEST_REQUEST = 64 << 20
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs")
@@ -23,12 +23,12 @@ _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "scopeLog
 
 
 def spans_of(data: bytes, content_type: str, *, logs: bool = False) -> list[Span]:
-    """The spans of one export request, gzipped or not. Raises `UnknownShape` for bad data.
+    """The spans of one export request, compressed or not. Raises `UnknownShape` for bad data.
 
     Protobuf does not say what it holds, so `logs` tells a request to `/v1/logs`. Its records are pieces of their spans.
     """
     with understood():
-        if data.startswith(GZIP):
+        if data.startswith((GZIP, _DEFLATE)):
             data = _unzipped(data)
         media_type = content_type.partition(";")[0].strip().lower()
         if media_type == "application/json":
@@ -143,7 +143,7 @@ def _value(wrapped: Json) -> Any:
 
 
 def _unzipped(data: bytes) -> bytes:
-    stream = zlib.decompressobj(wbits=31)
+    stream = zlib.decompressobj(wbits=47)  # With either header.
     try:
         data = stream.decompress(data, LARGEST_REQUEST + 1)
     except zlib.error as error:
