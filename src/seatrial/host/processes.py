@@ -6,7 +6,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -43,11 +43,32 @@ class Family:
 
 
 def _sweep_later(lifeline: int, token: str) -> "subprocess.Popen[bytes] | None":
-    """Sweeps if we die without doing so. A shell does the waiting, which costs far less than Python would."""
+    """Sweeps if we die without doing so."""
     code = f"from {__name__} import sweep; sweep([{token!r}])"
+    return _after_us(lifeline, 'exec "$@"', sys.executable, "-P", "-c", code)
+
+
+@contextlib.contextmanager
+def removed_if_killed(folder: Path) -> Iterator[None]:
+    """For a temporary folder, which the caller removes within the context if it lives to."""
+    held, lifeline = os.pipe()
+    # The pause lets the families die, so that none writes there again.
+    remover = _after_us(held, 'sleep 0.3; rm -rf "$1" || { chmod -R u+rwx "$1"; rm -rf "$1"; }', str(folder))
+    os.close(held)
+    try:
+        yield
+    finally:
+        if remover:
+            remover.kill()
+            remover.wait()
+        os.close(lifeline)
+
+
+def _after_us(lifeline: int, script: str, *args: str) -> "subprocess.Popen[bytes] | None":
+    """Runs the script once the lifeline closes. A shell does the waiting, which costs far less than Python would."""
     try:
         return subprocess.Popen(
-            ["/bin/sh", "-c", 'read _; exec "$@"', "sh", sys.executable, "-P", "-c", code],
+            ["/bin/sh", "-c", f"read _; {script}", "sh", *args],
             stdin=lifeline,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

@@ -69,6 +69,8 @@ class Pool(Backlog):
         self._setup, self._env, self.secrets, self._startup_limit = setup, env, secrets, startup_limit
         self._concurrency = setup.places
         self._links = [(spare.take(env)).brief(setup)]
+        self._scratch = contextlib.ExitStack()
+        self._scratch.enter_context(processes.removed_if_killed(Path(setup.scratch)))
         self._starting = set(self._links)
         self._startup = 0.0
         self._refused: Refused | None = None
@@ -123,6 +125,7 @@ class Pool(Backlog):
             link.close()
         self._links.clear()
         remove_tree(Path(self._setup.scratch))
+        self._scratch.close()
 
     def _in_flight(self) -> int:
         return sum(len(link.jobs) if link.shared else bool(link.jobs) for link in self._links)

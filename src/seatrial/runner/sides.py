@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from seatrial.errors import Invalid, Refusal
 from seatrial.host import git
+from seatrial.host.processes import removed_if_killed
 from seatrial.results import Options
 from seatrial.suite.loader import load_agent
 from seatrial.suite.model import Case, Files, OldTree, Suite, Variant
@@ -58,9 +59,11 @@ def _with_agent(suite: Suite, agent: Any, env: dict[str, str]) -> Suite:
 def _as_it_was(suite: Suite, commit: str, stack: ExitStack) -> Suite:
     if suite.agent in list(suite.pickles):
         raise Refusal("--against cannot take a function from another commit. Name the agent as `file.py:function`")
-    checkout = Path(tempfile.mkdtemp(prefix="seatrial-against-")).resolve()
-    stack.callback(remove_tree, checkout)
+    checkout = Path(tempfile.gettempdir(), f"seatrial-against-{os.urandom(8).hex()}").resolve()
+    stack.enter_context(removed_if_killed(checkout))
     try:
+        checkout.mkdir(mode=0o700)
+        stack.callback(remove_tree, checkout)
         repository = Path(git.git(suite.folder, "rev-parse", "--show-toplevel")).resolve()
         git.check_out(suite.folder, commit, checkout)
         tree = OldTree(commit, str(repository), str(checkout))
