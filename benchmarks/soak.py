@@ -48,7 +48,7 @@ def soak(project: Project, faults: list[str], chance: random.Random, figures: Co
     kept: Saved = {}
     for name in faults:
         fault, attempt = FAULTS[name], project.start()
-        attempt.reach(calls=chance.randrange(project.planned - len(kept) or 1), then=chance.uniform(0, 0.06))
+        attempt.reach(calls=chance.randrange(max(project.planned - len(kept), 1)), then=chance.uniform(0, 0.06))
         kept |= project.saved()
         with fault.strike(project, attempt, chance) as landed:
             attempt.finish()

@@ -4,6 +4,7 @@ import json
 import resource
 import sys
 import zlib
+from functools import partial
 
 import pytest
 from harness import INCONCLUSIVE, INVALID, case, finish
@@ -156,3 +157,11 @@ def test_a_reply_nested_without_end_is_an_error(project):
     result = capped(project, "run", "suite.json", "--json", "-")
     assert result.outcomes() == {"100": ["pass"], "101": ["error"], "200000": ["error"]}
     assert TOO_DEEP in result.reasons("101") and json.dumps(result.trial("100")["output"]).count("[") == 100
+
+
+@pytest.mark.parametrize("room", [0, 100])
+def test_a_disk_that_is_full_from_the_start(project, room):
+    project.suite([case("ok")])
+    full = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room))
+    result = finish(project.start("run", "suite.json", env={"PYTHONDONTWRITEBYTECODE": "1"}, preexec_fn=full))
+    assert result.code == INVALID and "Make room in the temporary folder" in result.err, result.err[-2000:]

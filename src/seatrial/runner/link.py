@@ -13,6 +13,7 @@ from collections.abc import Mapping
 
 from msgspec.json import Decoder
 
+from seatrial.errors import Refusal
 from seatrial.host import processes
 from seatrial.host.logs import Log
 from seatrial.runner.board import CHECKS, NOBODY, QUEUED, TEARDOWN, Board
@@ -80,7 +81,11 @@ class Link:
         self._traces: dict[int, Traces] = defaultdict(Traces)
         self._unread = bytearray()
         self._unsent = bytearray()
-        self._spawn(env)
+        try:
+            self._spawn(env)
+        except OSError as error:
+            mend = "Make room in the temporary folder, or lower `concurrency`. A run that had begun takes --resume"
+            raise Refusal(f"a worker cannot be started: {error.strerror}. {mend}") from None
 
     def brief(self, setup: Setup) -> "Link":
         self._free = list(range(setup.places + MAX_QUEUED))
@@ -91,7 +96,9 @@ class Link:
     def _spawn(self, env: Mapping[str, str]) -> None:
         self.socket, theirs = socket.socketpair()
         with theirs, tempfile.TemporaryFile() as memory, _listener() as listener:
-            memory.truncate(Board.size(MAX_CONCURRENCY + MAX_QUEUED))
+            # Written out, since on a full disk a mapped file with holes kills whoever writes to it.
+            memory.write(bytes(Board.size(MAX_CONCURRENCY + MAX_QUEUED)))
+            memory.flush()
             self._board = Board(memory.fileno())
             self._board.running = NOBODY
             descriptors = [theirs.fileno(), memory.fileno(), listener.fileno()]
