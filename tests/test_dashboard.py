@@ -389,6 +389,16 @@ def test_a_bad_request_gets_a_reason_and_no_file(site):
         assert {path: site.ask(path).status for path in paths} == dict.fromkeys(paths, status)
 
 
+def test_a_suite_outside_the_folder_is_opened_only_if_it_is_named(site, tmp_path):
+    Project(tmp_path).suite([case("ok")], name="outside")
+    path = str(tmp_path / "suite.json")
+    site.project.run(suite=path)
+    answer = site.ask("/drafts?suite=outside")
+    assert answer.status == 404 and "seatrial view SUITE" in answer.text
+    with viewing(site.project, path) as view:
+        assert "No drafts" in view.ask("/drafts?suite=outside").text
+
+
 def test_a_slow_request_holds_up_no_other(site):
     project, gate = site.project, "import os, time\ndef check(transcript):\n    open('entered', 'w').close()\n"
     project.write(

@@ -133,8 +133,8 @@ def mentioning(text: str, results: Iterable[CaseResult], cases: Iterable[Case]) 
 
     def told(result: CaseResult) -> str:
         case = by_id[result.id]
-        inputs = texts([case.input, *(turn.input for turn in case.turns)])
-        faults = [str(fault) for mark in result.marks for fault in mark.faults]
+        inputs = [case.input] if isinstance(case.input, str) else texts([case.input, *(t.input for t in case.turns)])
+        faults = [str(fault) for mark in result.marks if mark.faults for fault in mark.faults]
         return "\n".join([case.id, case.bucket, *case.tags, case.why or "", *inputs, *faults]).casefold()
 
     return [result for result in results if all(map(told(result).__contains__, words))]

@@ -16,7 +16,10 @@ _ASSETS = {"dashboard.css": "text/css", "dashboard.js": "text/javascript", "icon
 
 
 def page(template: str, status: int = 200, /, **values: Any) -> web.Response:
-    html = environment().get_template(f"{template}.html").render(values)
+    compiled = environment().get_template(f"{template}.html")
+    context = compiled.new_context(values)
+    html = "".join(compiled.root_render_func(context))
+    context.parent.clear()  # Macros tie the context in a cycle, which would keep a whole run until a slow collection.
     return web.Response(text=html, status=status, content_type="text/html")
 
 

@@ -1,7 +1,6 @@
 """Listens, lets the guard see each request, and hands it to its page."""
 
 import asyncio
-import gc
 import os
 import socket
 import sys
@@ -40,8 +39,6 @@ def serve(
         templates = rendering.environment()
         for name in templates.list_templates(["html"]):
             templates.get_template(name)
-        gc.freeze()  # So that a collection, which stops every request, has only their garbage to look through.
-        gc.set_threshold(50_000, 2, 2)
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         address = str(URL.build(scheme="http", host=shown, port=listener.getsockname()[1], path="/"))
         web.run_app(

@@ -17,7 +17,7 @@ from seatrial.store.history import Summary
 from seatrial.store.lookup import Entry
 from seatrial.store.runs import RunRecord, Store
 from seatrial.store.tables import label
-from seatrial.suite.model import Suite
+from seatrial.suite.model import Case, Suite
 from seatrial.values import brief
 from seatrial.web.jobs import Jobs
 
@@ -36,6 +36,21 @@ class Site:
 
     suites: Sequence[str]
     jobs: Jobs = field(default_factory=Jobs)
+    cases: dict[str, list[Case]] = field(default_factory=dict)
+
+
+class _Reader(Store):
+    """A run's cases never change, so those read last serve its other pages, and each update while it is live."""
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(create=False)
+        self._site = site
+
+    def cases(self, run: str) -> list[Case]:
+        kept = self._site.cases
+        if run not in kept:
+            self._site.cases = kept = dict(list(kept.items())[-1:]) | {run: super().cases(run)}
+        return kept[run]
 
 
 class Paged(NamedTuple, Generic[T]):
@@ -54,10 +69,10 @@ class Visit:
     @cached_property
     def store(self) -> Store:
         """A connection of its own, so that no page waits on another's query."""
-        return Store(create=False)
+        return _Reader(self.site)
 
     def close(self) -> None:
-        """What a template was given lives until the next collection, and a server allows only so many connections."""
+        """Now, and not when the last result that holds it is collected: a server allows only so many connections."""
         if "store" in vars(self):
             self.store.database.close()
 

@@ -3,6 +3,7 @@
 from sys import maxsize
 
 from aiohttp import web
+from msgspec.structs import replace
 
 from seatrial.errors import Refusal, suggestion
 from seatrial.reports import digest
@@ -21,7 +22,9 @@ def run(visit: Visit) -> web.Response:
     record = visit.record()
     result, query = runs.read(visit.store, record), visit.query("text", "outcome", "bucket", "tag")
     is_running = result.seconds is None and visit.summary("run").is_alive
-    cases = result.cases if is_running else digest.in_order(result)  # While trials come in, each case keeps its row.
+    cases = _narrowed(visit, result, **query)
+    if not is_running:  # While trials come in, each case keeps its row.
+        cases = digest.in_order(replace(result, cases=cases))
     positions = dict(zip([case.id for case in result.cases], range(maxsize)[result.options.own_cases], strict=False))
     return page(
         "run",
@@ -31,7 +34,7 @@ def run(visit: Visit) -> web.Response:
         buckets=sorted({case.bucket for case in result.cases})[:_MOST_CHOICES],
         tags=sorted({tag for case in result.cases for tag in case.tags})[:_MOST_CHOICES],
         positions=positions,
-        paged=visit.paged(_narrowed(visit, result, cases, **query), _CASES_A_PAGE),
+        paged=visit.paged(cases, _CASES_A_PAGE),
         other=_to_compare_with(visit, result),
     )
 
@@ -50,12 +53,10 @@ def trial_as_json(visit: Visit) -> web.Response:
     return web.Response(body=encode(found), content_type="application/json")
 
 
-def _narrowed(
-    visit: Visit, run: Run, cases: list[CaseResult], text: str, outcome: str, bucket: str, tag: str
-) -> list[CaseResult]:
+def _narrowed(visit: Visit, run: Run, text: str, outcome: str, bucket: str, tag: str) -> list[CaseResult]:
     if outcome and outcome not in digest.KINDS:
         raise Refusal(f"there is no such outcome. {suggestion(outcome, digest.KINDS)}")
-    cases = [case for case in cases if bucket in ("", case.bucket) and (not tag or tag in case.tags)]
+    cases = [case for case in run.cases if bucket in ("", case.bucket) and (not tag or tag in case.tags)]
     cases = list(filter(digest.KINDS[outcome], cases)) if outcome else cases
     return digest.mentioning(text, cases, visit.store.cases(run.id)) if text.strip() else cases
 
