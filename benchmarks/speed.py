@@ -16,12 +16,11 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
+from measuring import measured
 from peers.agent import question
 
 HERE = Path(__file__).resolve().parent
@@ -89,8 +88,8 @@ def http_agent() -> Iterator[None]:
 
 
 def measure(tool: str, programs: Path, work: Work, *, memory: bool = False) -> float:
-    """Seconds, or else peak megabytes over all its processes. Sampling those would disturb the time."""
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
+    """Seconds, or else peak megabytes over all its processes."""
+    with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(HERE / "peers", folder, dirs_exist_ok=True)
         if tool == "seatrial":
             Path(folder, "suite.yaml").write_text(suite(work))
@@ -98,19 +97,10 @@ def measure(tool: str, programs: Path, work: Work, *, memory: bool = False) -> f
         else:
             command = [programs / "python", SCRIPTS[tool], work.cases, work.trials, work.agent, work.concurrency]
         env = os.environ | {"PYDANTIC_AI_NO_VERSION_CHECK": "1", "SEATRIAL_STORE": ""}
-        started, peak = time.perf_counter(), 0
-        process = psutil.Popen(list(map(str, command)), cwd=folder, env=env, stdout=output, stderr=output)
-        while memory and process.poll() is None:
-            with contextlib.suppress(psutil.Error):
-                peak = max(peak, sum(member.memory_info().rss for member in [process, *process.children(True)]))
-            time.sleep(0.005)
-        process.communicate()
-        seconds = time.perf_counter() - started
-        output.seek(0)
-        printed, total = output.read(), work.cases * work.trials
-        if process.returncode or f"({total}/{total})" not in printed:
-            sys.exit(f"{tool} did not pass all {total} trials:\n{printed}")
-        return peak / 1e6 if memory else seconds
+        result, total = measured(command, folder, env, memory=memory), work.cases * work.trials
+        if result.code or f"({total}/{total})" not in result.printed:
+            sys.exit(f"{tool} did not pass all {total} trials:\n{result.printed}")
+        return result.megabytes if memory else result.seconds
 
 
 def compare(work: Work, programs: dict[str, Path], rounds: int) -> str:
