@@ -10,7 +10,7 @@ from agent_server import serve  # noqa: F401
 from harness import BLOCK, INCONCLUSIVE, INVALID, SHIP, case, finish, git, lines_of, wait_for
 
 import seatrial
-from seatrial import api
+from seatrial.api.stored import merge
 from seatrial.release.retention import still_needed
 from seatrial.store.runs import Store
 
@@ -215,8 +215,8 @@ def test_a_merged_run_is_full_but_merging_again_lifts_no_revocation(here, webhoo
     shop(here, notify={"url": f"{url}/200"})
     shards = [run(shard=f"{number}/2").id for number in (1, 2)]
     assert "one shard" in verified()[1]
-    assert api.merge(shards[:1])[0].verdict == "inconclusive" and len(posts) == 1
-    assert api.merge(shards)[0].verdict == "ship"
+    assert merge(shards[:1])[0].verdict == "inconclusive" and len(posts) == 1
+    assert merge(shards)[0].verdict == "ship"
     with pytest.raises(seatrial.Refusal, match="no `verify` has seen"):
         seatrial.rollback("suite.json")
     assert verified()[0] == SHIP
@@ -241,7 +241,7 @@ def test_old_shards_of_another_store_lift_no_revocation(here, monkeypatch):
         elsewhere.setenv("SEATRIAL_STORE", "sqlite:///shard.db")
         run(shard="1/1")
     here.write("mood", "no")
-    assert (run().verdict, api.merge(["shard.db"])[0].verdict) == ("block", "ship")
+    assert (run().verdict, merge(["shard.db"])[0].verdict) == ("block", "ship")
     assert seatrial.verify("suite.json").verdict == "block"
 
 

@@ -83,7 +83,7 @@ def test_every_kind_of_change_goes_back_and_forth_exactly(here):
 # Each child is killed at one more step than the last: before each change to a file, and around each to the store.
 KILLS = """
     import itertools, os, pathlib, shutil, signal, sys
-    import seatrial, seatrial.api, seatrial.release.rollback
+    import seatrial, seatrial.api.shipping
     from seatrial.host import git
     from seatrial.store.files import Files
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from seatrial.api import arun as arun
-    from seatrial.api import compare as compare
-    from seatrial.api import grade as grade
-    from seatrial.api import rollback as rollback
     from seatrial.api import run as run
-    from seatrial.api import verify as verify
+    from seatrial.api.grading import grade as grade
+    from seatrial.api.shipping import rollback as rollback
+    from seatrial.api.shipping import verify as verify
+    from seatrial.api.stored import compare as compare
     from seatrial.errors import Interrupted as Interrupted
     from seatrial.errors import Refusal as Refusal
     from seatrial.errors import ToolError as ToolError
@@ -31,7 +31,10 @@ if TYPE_CHECKING:
 
 # Names load on first use: agents import this package in production, and must not pay for the runner.
 _EXPORTS = {
-    "api": ("arun", "compare", "grade", "rollback", "run", "verify"),
+    "api": ("arun", "run"),
+    "api.grading": ("grade",),
+    "api.shipping": ("rollback", "verify"),
+    "api.stored": ("compare",),
     "errors": ("Interrupted", "Refusal", "ToolError"),
     "results": ("CaseResult", "CheckResult", "Fail", "NotEvaluated", "Pass", "Run", "TrialResult"),
     "suite.spec": ("Case", "Suite"),

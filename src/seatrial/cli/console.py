@@ -4,25 +4,14 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-
-from seatrial.errors import Refusal
 
 if TYPE_CHECKING:
     from seatrial.reports.lines import Line
 
 STDOUT = "-"
-
-# How our own reports begin.
-_REPORT_STARTS = (
-    b'{"format":',
-    b'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="seatrial"',
-    b"<!-- seatrial -->",
-    b"<!doctype html>\n<!-- seatrial -->",
-)
 
 _STYLES: dict[str, dict[str, Any]] = {
     "strong": {"bold": True},
@@ -62,56 +51,31 @@ def emit(text: str, *, to_stderr: bool) -> None:
         stream.flush()
 
 
+def emit_bytes(chunks: Iterable[bytes]) -> None:
+    with _reader_may_leave(sys.stdout.fileno()), open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+        stdout.writelines(chunks)
+
+
+def spaced(number: int, lines: Iterable["Line"]) -> list["Line"]:
+    """One of several blocks, which has a blank line above it unless it is the first."""
+    return [[], *lines] if number else [*lines]
+
+
+def ask(prompt: str) -> str:
+    """One typed line. Raises EOFError where none comes."""
+    click.echo(f"  {prompt}> ", nl=False)
+    typed = sys.stdin.buffer.readline().decode(sys.stdin.encoding, "backslashreplace")
+    if not (typed and sys.stdin.isatty()):
+        click.echo()  # No key was pressed that would have ended the line.
+    if not typed:
+        raise EOFError
+    return typed.strip()
+
+
 def tell(message: str) -> None:
     from seatrial.reports.lines import line
 
     show([line(message)], to_stderr=True)
-
-
-def prepare(destination: str | None, *suites: str, flag: str = "--json") -> None:
-    """Finds out now, rather than after the run, whether a report can be written."""
-    remove_earlier(destination)
-    if destination not in (None, STDOUT):
-        with _writing(Path(destination)) as path:
-            users_own = (".yaml", ".yml", ".py", *[".json"] * (flag != "--json"))
-            if path.suffix in users_own or path.resolve() in [Path(suite).resolve() for suite in suites]:
-                raise Refusal(f"cannot write the report to {path}, which looks like your own. Give {flag} a new path")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if not os.access(path if path.exists() else path.parent, os.W_OK) or path.is_dir():
-                raise Refusal(f"cannot write the report to {path}. Name a file that may be written")
-
-
-def remove_earlier(destination: str | None) -> None:
-    """So that an earlier report's SHIP cannot be taken for that of a run which gave no verdict."""
-    if destination not in (None, STDOUT):
-        with _writing(Path(destination)) as path:
-            if path.is_file() and not path.is_symlink():
-                with path.open("rb") as file:
-                    if file.read(100).startswith(_REPORT_STARTS):
-                        path.unlink()
-
-
-def write_json(destination: str, chunks: Iterable[bytes]) -> None:
-    if destination == STDOUT:  # The same text to a JSON reader, but no command to a CI runner.
-        chunks = (chunk.replace(b"##[", b"#\\u0023[") for chunk in chunks)
-    write(destination, chunks)
-
-
-def write(destination: str, chunks: Iterable[bytes]) -> None:
-    if destination == STDOUT:
-        with _reader_may_leave(sys.stdout.fileno()), open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
-            stdout.writelines(chunks)
-    else:
-        with _writing(Path(destination)) as path, path.open("wb") as file:
-            file.writelines(chunks)
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[Path]:
-    try:
-        yield path
-    except OSError as error:
-        raise Refusal(f"cannot write the report to {path}: {error.strerror}") from None
 
 
 @contextmanager

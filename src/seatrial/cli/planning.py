@@ -1,19 +1,21 @@
 """`run --plan`."""
 
-from seatrial.cli import console
+from collections.abc import Sequence
+from typing import Any
+
+from seatrial import api
+from seatrial.cli import console, reporting
 from seatrial.cli.reporting import Reports
 from seatrial.errors import Refusal
 from seatrial.reports.forecast import data, described
-from seatrial.runner.forecast import forecasts
-from seatrial.runner.launch import Request
 from seatrial.values import encode
 
 
-def show_plan(request: Request, reports: Reports) -> int:
+def show_plan(suites: Sequence[str], reports: Reports, choices: dict[str, Any]) -> int:
     if others := [name for name in reports.destinations if name != "json"]:
         raise Refusal(f"--plan gives no verdict for --{others[0]} to report. Drop it, or use --json")
-    found = forecasts(request)
+    found = api.plan(suites, **choices)
     if destination := reports.destinations.get("json"):
-        console.write_json(destination, [encode(data(found)), b"\n"])
+        reporting.write_json(destination, [encode(data(found)), b"\n"])
     console.show(described(found), to_stderr=reports.take_stdout)
     return 0

@@ -1,7 +1,8 @@
 """Where the results of runs go: the console, and the reports that were asked for."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from importlib import import_module
 from pathlib import Path
@@ -24,6 +25,15 @@ _FORMATS = {
 }
 
 
+# How our own reports begin.
+_REPORT_STARTS = (
+    b'{"format":',
+    b'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="seatrial"',
+    b"<!-- seatrial -->",
+    b"<!doctype html>\n<!-- seatrial -->",
+)
+
+
 class Reports:
     def __init__(self, **destinations: str | None) -> None:
         self.destinations = {name: path for name, path in destinations.items() if path}
@@ -35,18 +45,18 @@ class Reports:
 
     def prepare(self, *suites: str) -> None:
         for destination in self.destinations.values():  # All of them, before any can be refused.
-            console.remove_earlier(destination)
+            _remove_earlier(destination)
         taken: dict[str, str] = {}
         for name, destination in self.destinations.items():
             place = "stdout" if destination == console.STDOUT else os.path.realpath(destination)
             if (other := taken.setdefault(place, name)) != name:
                 raise Refusal(f"--{other} and --{name} would both write to {place}. Give each a path of its own")
-            console.prepare(destination, *suites, flag=f"--{name}")
+            prepare(destination, *suites, flag=f"--{name}")
 
     def summarise(self, run: "Run", *, next_step: bool = True) -> None:
         from seatrial.reports.summary import summary
 
-        console.show([*([[]] if self._summaries else []), *summary(run, next_step)], to_stderr=self.take_stdout)
+        console.show(console.spaced(self._summaries, summary(run, next_step)), to_stderr=self.take_stdout)
         self._summaries += 1
 
     def conclude(self, runs: list["Run"]) -> int:
@@ -54,8 +64,8 @@ class Reports:
         from seatrial.results import EXIT_CODES, worst
 
         for name, destination in self.destinations.items():
-            write = console.write_json if name == "json" else console.write
-            write(destination, import_module(f"seatrial.reports.{_FORMATS[name][0]}").report(runs))
+            writer = write_json if name == "json" else write
+            writer(destination, import_module(f"seatrial.reports.{_FORMATS[name][0]}").report(runs))
         if os.environ.get("GITHUB_ACTIONS") and (job_summary := os.environ.get("GITHUB_STEP_SUMMARY")):
             self._tell_github(runs, job_summary)
         if len(runs) > 1:
@@ -89,3 +99,48 @@ def with_reports(command: Callable[..., Any]) -> Callable[..., Any]:
     for name, (_, written) in reversed(_FORMATS.items()):
         click.option(f"--{name}", metavar="PATH", help=f"Write {written} (- is stdout).")(gathered)
     return gathered
+
+
+def prepare(destination: str | None, *suites: str, flag: str = "--json") -> None:
+    """Finds out now, rather than after the run, whether a report can be written."""
+    _remove_earlier(destination)
+    if destination not in (None, console.STDOUT):
+        with _writing(Path(destination)) as path:
+            users_own = (".yaml", ".yml", ".py", *[".json"] * (flag != "--json"))
+            if path.suffix in users_own or path.resolve() in [Path(suite).resolve() for suite in suites]:
+                raise Refusal(f"cannot write the report to {path}, which looks like your own. Give {flag} a new path")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if not os.access(path if path.exists() else path.parent, os.W_OK) or path.is_dir():
+                raise Refusal(f"cannot write the report to {path}. Name a file that may be written")
+
+
+def _remove_earlier(destination: str | None) -> None:
+    """So that an earlier report's SHIP cannot be taken for that of a run which gave no verdict."""
+    if destination not in (None, console.STDOUT):
+        with _writing(Path(destination)) as path:
+            if path.is_file() and not path.is_symlink():
+                with path.open("rb") as file:
+                    if file.read(100).startswith(_REPORT_STARTS):
+                        path.unlink()
+
+
+def write_json(destination: str, chunks: Iterable[bytes]) -> None:
+    if destination == console.STDOUT:  # The same text to a JSON reader, but no command to a CI runner.
+        chunks = (chunk.replace(b"##[", b"#\\u0023[") for chunk in chunks)
+    write(destination, chunks)
+
+
+def write(destination: str, chunks: Iterable[bytes]) -> None:
+    if destination == console.STDOUT:
+        console.emit_bytes(chunks)
+    else:
+        with _writing(Path(destination)) as path, path.open("wb") as file:
+            file.writelines(chunks)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[Path]:
+    try:
+        yield path
+    except OSError as error:
+        raise Refusal(f"cannot write the report to {path}: {error.strerror}") from None

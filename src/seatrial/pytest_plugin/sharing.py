@@ -4,7 +4,7 @@ import fcntl
 from collections.abc import Callable
 from pathlib import Path
 
-from seatrial import api
+from seatrial.api import stored
 from seatrial.errors import Refusal
 from seatrial.results import Run
 from seatrial.values import decode, digest, encode
@@ -30,4 +30,4 @@ def once(folder: Path, name: str, run: Callable[[], Run]) -> Run:
     noted = decode(note.read_bytes())
     if "refusal" in noted:
         raise Refusal(noted["refusal"])
-    return api.stored(noted["run"])[0]
+    return stored.find(noted["run"])[0]

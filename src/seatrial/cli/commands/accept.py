@@ -1,13 +1,7 @@
-from typing import TYPE_CHECKING
-
 import click
 
 from seatrial.cli import console
-from seatrial.cli.commands.label import _typed
 from seatrial.errors import Refusal
-
-if TYPE_CHECKING:
-    from seatrial.curate.drafts import Draft
 
 
 @click.command()
@@ -17,8 +11,8 @@ if TYPE_CHECKING:
 @click.option("--discard", is_flag=True, help="Delete the one draft instead.")
 def accept(suite: str | None, name: str | None, yes: bool, discard: bool) -> None:
     """Show each draft, or the one named, and on your word save it in the suite."""
+    from seatrial.cli.drafts import finding, in_full
     from seatrial.curate import drafts, labels
-    from seatrial.reports.drafts import finding
     from seatrial.reports.lines import BLANK, line
 
     loaded = labels.open_suite(suite)
@@ -28,7 +22,7 @@ def accept(suite: str | None, name: str | None, yes: bool, discard: bool) -> Non
     if (yes or discard) and len(offered) > 1:
         raise Refusal(f"drafts are taken one at a time. Name one of: {', '.join(draft.id for draft in offered)}")
     for draft in offered:
-        show_draft(draft)
+        console.show(in_full(draft))
         answer = "d"
         if not discard:
             found = drafts.check(loaded, draft)
@@ -45,18 +39,11 @@ def accept(suite: str | None, name: str | None, yes: bool, discard: bool) -> Non
         console.show([line(f"{draft.id} {done}."), BLANK])
 
 
-def show_draft(draft: "Draft") -> None:
-    from seatrial.reports.drafts import in_full
-
-    replaced = [(each.kind, each.by, each.times) for each in draft.replaced]
-    console.show(in_full(draft.id, draft.source, draft.yaml, replaced))
-
-
 def _answer(*, may_save: bool) -> str:
     words = ["yes"] * may_save + ["no", "discard", "quit"]
     try:
         while True:
-            typed = _typed("y to save, " * may_save + "n to leave, d to discard, q to quit").lower()
+            typed = console.ask("y to save, " * may_save + "n to leave, d to discard, q to quit").lower()
             if any(typed in (word, word[0]) for word in words):
                 return typed[0]
     except EOFError:

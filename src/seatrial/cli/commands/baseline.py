@@ -15,6 +15,7 @@ from seatrial.cli.reporting import Reports
 def baseline(suite: str | None, stored: str | None, trials: int | None, concurrency: int | None) -> None:
     """Run 5 trials a case and write the suite's baseline anew, failures and all."""
     from seatrial import api
+    from seatrial.api.stored import write_baseline
     from seatrial.cli.progress import Progress
     from seatrial.reports.lines import line
 
@@ -27,4 +28,4 @@ def baseline(suite: str | None, stored: str | None, trials: int | None, concurre
                 result = api.run_for_baseline(source, progress, trials=trials, concurrency=concurrency)
             Reports().summarise(result, next_step=False)
             run = result.id
-        console.show([line(f"Wrote {os.path.relpath(api.write_baseline(source, run))}. Commit it.")])
+        console.show([line(f"Wrote {os.path.relpath(write_baseline(source, run))}. Commit it.")])

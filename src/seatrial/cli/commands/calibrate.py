@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from seatrial.cli import console, options
+from seatrial.cli import console, options, reporting
 from seatrial.errors import Refusal
 
 
@@ -21,14 +21,14 @@ def calibrate(suite: str | None, table: str | None, json_to: str | None) -> int:
 
     if suite and table:
         raise Refusal("--labels measures a file on its own, and no suite's judge. Give a suite or --labels")
-    console.prepare(json_to, *filter(None, [suite, table]))
+    reporting.prepare(json_to, *filter(None, [suite, table]))
     if table:
         findings = calibrate.of_table(Path(table))
     else:
         loaded = labels.open_suite(suite)
-        console.prepare(json_to, str(labels.path_of(loaded)))
+        reporting.prepare(json_to, str(labels.path_of(loaded)))
         findings = calibrate.of_suite(loaded)
     console.show(summary(findings), to_stderr=json_to == console.STDOUT)
     if json_to:
-        console.write_json(json_to, report(findings))
+        reporting.write_json(json_to, report(findings))
     return EXIT_CODES[findings.status]

@@ -1,6 +1,6 @@
 import click
 
-from seatrial.cli import console, options
+from seatrial.cli import console, options, reporting
 
 
 @click.command()
@@ -9,13 +9,13 @@ from seatrial.cli import console, options
 @options.json
 def compare(before: str, after: str, json_to: str | None) -> None:
     """Show what got worse and better from run A (or a baseline file) to run B, and what was changed."""
-    from seatrial import api
+    from seatrial.api import stored
     from seatrial.reports import structured
     from seatrial.reports.comparison import compared
     from seatrial.values import encode
 
-    console.prepare(json_to, before)
-    found = api.compare(before, after)
+    reporting.prepare(json_to, before)
+    found = stored.compare(before, after)
     if json_to:
-        console.write_json(json_to, [encode({"format": structured.FORMAT} | structured.comparison(found)), b"\n"])
+        reporting.write_json(json_to, [encode({"format": structured.FORMAT} | structured.comparison(found)), b"\n"])
     console.show(compared(found), to_stderr=json_to == console.STDOUT)

@@ -1,6 +1,6 @@
 import click
 
-from seatrial.cli import console, options
+from seatrial.cli import console, options, reporting
 
 
 @click.command()
@@ -13,10 +13,10 @@ def doctor(suites: tuple[str, ...], strict: bool, json_to: str | None) -> int:
     from seatrial.reports.health import report, summary
     from seatrial.suite.loader import default_suites
 
-    console.prepare(json_to, *suites)
+    reporting.prepare(json_to, *suites)
     found = [examine(source) for source in suites or default_suites()]
     for number, health in enumerate(found):
-        console.show([*([[]] if number else []), *summary(health)], to_stderr=json_to == console.STDOUT)
+        console.show(console.spaced(number, summary(health)), to_stderr=json_to == console.STDOUT)
     if json_to:
-        console.write_json(json_to, report(found))
+        reporting.write_json(json_to, report(found))
     return int(strict and any(health.findings for health in found))

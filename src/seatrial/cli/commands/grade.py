@@ -3,7 +3,6 @@ from typing import Any
 import click
 
 from seatrial.cli import options
-from seatrial.cli.commands.show import _is_file
 from seatrial.cli.reporting import Reports, with_reports
 
 
@@ -16,13 +15,13 @@ from seatrial.cli.reporting import Reports, with_reports
 @with_reports
 def grade(suite: str, names: tuple[str, ...], reports: Reports, **choices: Any) -> int:
     """Grade a stored run (the latest), or message logs and traces, without calling the agent."""
-    from seatrial import api
+    from seatrial.api import grading
 
-    if len(names) > 1 or any(map(_is_file, names)):
+    if len(names) > 1 or any(map(options.names_file, names)):
         reports.prepare(suite, *names)
-        result = api.grade_files(suite, names, **choices)
+        result = grading.grade_files(suite, names, **choices)
     else:
         reports.prepare(suite)
-        result = api.grade(suite, *names, **choices)
+        result = grading.grade(suite, *names, **choices)
     reports.summarise(result)
     return reports.conclude([result])

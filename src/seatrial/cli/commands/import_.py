@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from seatrial.cli import console
+from seatrial.cli import console, reporting
 from seatrial.errors import Refusal
 
 
@@ -24,7 +24,7 @@ def import_(files: tuple[Path, ...], to: str | None, force: bool) -> None:
         console.show(map(line, told[1:]), to_stderr=True)
         raise Refusal("no case was found, so nothing was written")
     if to == console.STDOUT:
-        console.write(to, [saving.as_yaml(imported).encode()])
+        reporting.write(to, [saving.as_yaml(imported).encode()])
     else:
         path = Path(to) if to else saving.default_path(files[0])
         saving.save(imported, path, list(files), replace=force)

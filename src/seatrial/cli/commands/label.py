@@ -1,6 +1,5 @@
 import os
 import shlex
-import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -45,7 +44,7 @@ def label(suite: str | None, run: str | None, by: str, case: tuple[str, ...], li
             with suppress(_Skipped):
                 levels, note = [_level(question) for question in offer.questions], ""
                 try:
-                    note = _typed("note (Enter for none)")
+                    note = console.ask("note (Enter for none)")
                 finally:  # Leaving at this prompt does not lose the answers.
                     review.add(offer, levels, note)
                     added += 1
@@ -63,19 +62,9 @@ def _level(question: "Question") -> int:
     console.show(asking(question))
     top = len(question.levels) - 1
     keys, hint = ({str(n): n for n in range(top + 1)}, f"0-{top}") if question.rubric else (_YES_OR_NO, "y, n")
-    while (typed := _typed(f"{hint}, s to skip, q to quit").lower()) not in keys:
+    while (typed := console.ask(f"{hint}, s to skip, q to quit").lower()) not in keys:
         if typed in ("q", "quit"):
             raise EOFError
         if typed in ("s", "skip"):
             raise _Skipped
     return keys[typed]
-
-
-def _typed(prompt: str) -> str:
-    click.echo(f"  {prompt}> ", nl=False)
-    typed = sys.stdin.buffer.readline().decode(sys.stdin.encoding, "backslashreplace")
-    if not (typed and sys.stdin.isatty()):
-        click.echo()  # No key was pressed that would have ended the line.
-    if not typed:
-        raise EOFError
-    return typed.strip()

@@ -8,10 +8,10 @@ from seatrial.cli.reporting import Reports, with_reports
 @with_reports
 def merge(shards: tuple[str, ...], reports: Reports) -> int:
     """Join the shards of a run, and give the verdict on the whole."""
-    from seatrial import api
+    from seatrial.api import stored
 
     reports.prepare(*shards)
-    runs = api.merge(shards)
+    runs = stored.merge(shards)
     for run in runs:
         reports.summarise(run)
     return reports.conclude(runs)

@@ -2,9 +2,7 @@ import shlex
 
 import click
 
-from seatrial.cli import console
-from seatrial.cli.commands.accept import show_draft
-from seatrial.cli.commands.show import _is_file
+from seatrial.cli import console, options
 
 
 @click.command()
@@ -22,16 +20,17 @@ def promote(
 
     In a file, CASE may also be a line or a trace id.
     """
+    from seatrial.cli.drafts import in_full
     from seatrial.curate import drafts, labels
     from seatrial.curate import promote as promoting
     from seatrial.reports.lines import BLANK, line
     from seatrial.suite.documents import display
 
     loaded, checks = labels.open_suite(suite), drafts.parse_yaml(expect, "--expect") if expect else None
-    is_file = _is_file(source)
+    is_file = options.names_file(source)
     bad = promoting.from_file(source, which, trial) if is_file else promoting.from_store(loaded, source, which, trial)
     draft = promoting.promote(loaded, bad, reason, id=name, expect=checks)
-    show_draft(draft)
+    console.show(in_full(draft))
     advice = "Read it there" if "expect" in draft.case else "No check could be proposed: add one there under `expect`"
     saved = f"The draft is in {display(drafts.path_of(loaded))}. {advice}, and take out any names or addresses."
     console.show([BLANK, line(saved), line(f"Next: {shlex.join(['seatrial', 'accept', suite, draft.id])}")])

@@ -40,8 +40,6 @@ if TYPE_CHECKING:
 @with_reports
 def run(suites: tuple[str, ...], reports: Reports, resume: str | None, plan: bool, watch: bool, **choices: Any) -> int:
     """Run suites (evals/*.yaml), and say whether the agent may ship."""
-    from seatrial import api
-
     if resume and Path(resume).suffix:  # In `--resume evals/a.yaml`, what follows is a suite.
         suites, resume = (resume, *suites), "latest"
     reports.prepare(*suites)
@@ -51,7 +49,7 @@ def run(suites: tuple[str, ...], reports: Reports, resume: str | None, plan: boo
     if plan:
         from seatrial.cli.planning import show_plan
 
-        return show_plan(api.request_of(suites, choices), reports)  # type: ignore[arg-type]
+        return show_plan(suites, reports, choices)
     return reports.conclude(_run(suites, reports, choices))
 
 

@@ -1,6 +1,6 @@
 import click
 
-from seatrial.cli import console, options
+from seatrial.cli import console, options, reporting
 
 
 @click.command()
@@ -9,13 +9,13 @@ from seatrial.cli import console, options
 @options.json
 def runs(suite: str | None, limit: int, json_to: str | None) -> None:
     """List the stored runs, of all suites or of one (its name or its file)."""
-    from seatrial import api
+    from seatrial.api import stored
     from seatrial.reports import history
     from seatrial.values import encode
 
-    console.prepare(json_to)
-    records = api.history(suite, limit)
+    reporting.prepare(json_to)
+    records = stored.history(suite, limit)
     if json_to:
-        console.write_json(json_to, [encode(history.data(records)), b"\n"])
+        reporting.write_json(json_to, [encode(history.data(records)), b"\n"])
     if json_to != console.STDOUT:
         console.show(history.table(records))

@@ -1,6 +1,6 @@
 import click
 
-from seatrial.cli import console
+from seatrial.cli import console, reporting
 
 
 @click.command()
@@ -10,4 +10,4 @@ def schema() -> None:
 
     from seatrial.suite.spec import json_schema
 
-    console.write_json(console.STDOUT, [json.dumps(json_schema(), indent=2).encode(), b"\n"])
+    reporting.write_json(console.STDOUT, [json.dumps(json_schema(), indent=2).encode(), b"\n"])

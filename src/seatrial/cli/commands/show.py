@@ -1,12 +1,8 @@
-from pathlib import Path
-
 import click
 
-from seatrial.cli import console
+from seatrial.cli import console, options, reporting
 from seatrial.cli.reporting import Reports, with_reports
 from seatrial.errors import Refusal
-
-_FILE_SUFFIXES = (".json", ".jsonl", ".ndjson", ".pb", ".binpb", ".gz")
 
 
 @click.command()
@@ -14,8 +10,8 @@ _FILE_SUFFIXES = (".json", ".jsonl", ".ndjson", ".pb", ".binpb", ".gz")
 @with_reports
 def show(names: tuple[str, ...], reports: Reports) -> None:
     """Show a run (the latest), one case's trials in full, or how a message log or a trace is read."""
-    if names and _is_file(names[0]):
-        files, case = (names, None) if _is_file(names[-1]) else (names[:-1], names[-1])
+    if names and options.names_file(names[0]):
+        files, case = (names, None) if options.names_file(names[-1]) else (names[:-1], names[-1])
         _show_files(files, case, reports)
     elif len(names) > 2:
         raise click.UsageError("Name one run and one case at most.")
@@ -23,19 +19,14 @@ def show(names: tuple[str, ...], reports: Reports) -> None:
         _show_run(names, reports)
 
 
-def _is_file(name: str) -> bool:
-    """A missing file is still told as one, and not as a missing run."""
-    return (Path(name).exists() and not Path(name).is_dir()) or name.endswith(_FILE_SUFFIXES)
-
-
 def _show_run(names: tuple[str, ...], reports: Reports) -> None:
     from msgspec.structs import replace
 
-    from seatrial import api
+    from seatrial.api import stored
     from seatrial.reports.trials import case_in_full
 
     reports.prepare()
-    result, chosen = api.stored(*names)
+    result, chosen = stored.find(*names)
     if chosen is None:
         reports.summarise(result)
     elif not reports.take_stdout:
@@ -51,7 +42,7 @@ def _show_files(files: tuple[str, ...], case: str | None, reports: Reports) -> N
     reports.prepare(*files)
     transcripts = recorded.chosen(files, case)
     if destination := reports.destinations.get("json"):
-        console.write_json(destination, recorded.report(transcripts))
+        reporting.write_json(destination, recorded.report(transcripts))
     else:
         for number, each in enumerate(transcripts):
-            console.show([*([[]] if number else []), *recorded.in_full(each)])
+            console.show(console.spaced(number, recorded.in_full(each)))

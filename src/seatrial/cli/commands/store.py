@@ -13,15 +13,13 @@ def store() -> None:
 @click.argument("url")
 def copy(url: str) -> None:
     """Copy the store in use into the one at URL, which keeps its own runs. It is safe to repeat."""
+    from seatrial.api import upkeep
     from seatrial.reports.lines import line
-    from seatrial.store import copying
-    from seatrial.store.runs import Store
     from seatrial.values import count
 
-    source, target = Store(create=False), Store(create=True, url=url)
-    new, already, differ = copying.copy(source, target)
+    title, (new, already, differ) = upkeep.copy(url)
     had = f" It already had {len(already):,}." if already else ""
-    console.show([line(f"Copied {count(len(new), 'run')} to {target.database.title}.{had}")])
+    console.show([line(f"Copied {count(len(new), 'run')} to {title}.{had}")])
     if differ:
         raise Refusal(f"not copied, since the two stores have different outcomes for them: {', '.join(differ)}")
 
@@ -32,20 +30,15 @@ def copy(url: str) -> None:
 @click.option("--delete", is_flag=True, help="Delete them. Without this, they are only listed.")
 def prune(days: int | None, keep: int | None, delete: bool) -> None:
     """List old runs, or delete them. Whatever `verify` and `rollback` need is kept."""
-    from seatrial.release.retention import still_needed
+    from seatrial.api import upkeep
     from seatrial.reports import history
     from seatrial.reports.lines import line
-    from seatrial.store import pruning
-    from seatrial.store.runs import Store
     from seatrial.values import count
 
     if days is None and keep is None:
         raise click.UsageError("Say which runs are old, with --older-than DAYS, --keep N or both.")
-    opened = Store(create=False)
-    plan = pruning.plan(opened, still_needed, days=days, keep=keep)
-    if delete:
-        pruning.carry_out(opened, still_needed, plan)
-    runs = f"{count(len(plan.going), 'run')} from {opened.database.title}"
+    title, plan = upkeep.prune(days=days, keep=keep, delete=delete)
+    runs = f"{count(len(plan.going), 'run')} from {title}"
     summary = f"Deleted {runs}." if delete else f"--delete would delete {runs}."
     spared = f" Kept for `verify`, `rollback` or a later run: {count(plan.spared, 'old run')}." if plan.spared else ""
     console.show([*(history.table(plan.going) if plan.going else ()), line(summary + spared)])

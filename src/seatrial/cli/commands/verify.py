@@ -7,13 +7,13 @@ from seatrial.cli import console
 @click.argument("suites", metavar="[SUITE]...", nargs=-1)
 def verify(suites: tuple[str, ...]) -> int:
     """Exit 0 only if exactly this bundle, these cases and this rule have shipped in a full run."""
-    from seatrial import api
+    from seatrial.api import named_or_default, shipping
     from seatrial.cli.releasing import show_verification
     from seatrial.reports.lines import line
     from seatrial.results import EXIT_CODES, worst
 
-    sources = suites or api.named_or_default(None)
-    results = [api.verify(source) for source in sources]
+    sources = suites or named_or_default(None)
+    results = [shipping.verify(source) for source in sources]
     for source, result in zip(sources, results, strict=True):
         show_verification(result, str(source))
     verdict = worst(result.verdict for result in results)

@@ -1,7 +1,8 @@
-"""Drafts, for the terminal."""
+"""What `promote` and `accept` print of a draft."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
+from seatrial.curate.drafts import Draft
 from seatrial.reports.lines import BLANK, OUTCOME_TONES, SIGNS, Line, Span, line
 from seatrial.results import CheckResult
 from seatrial.values import clip, count
@@ -9,15 +10,14 @@ from seatrial.values import clip, count
 _LONGEST_LINE = 2000
 
 
-def in_full(name: str, source: str, written: str, replaced: Sequence[tuple[str, str, int]]) -> Iterator[Line]:
-    """`replaced` has each stand-in's kind, its text and how often it was put in."""
-    yield line(Span(f"draft {name}", "strong"), f" · {source}")
-    for text in written.rstrip("\n").split("\n"):
+def in_full(draft: Draft) -> Iterator[Line]:
+    yield line(Span(f"draft {draft.id}", "strong"), f" · {draft.source}")
+    for text in draft.yaml.rstrip("\n").split("\n"):
         rest = len(text) - _LONGEST_LINE
         yield line("  ", clip(text, _LONGEST_LINE), Span(f" and {count(rest, 'character')} more" * (rest > 0), "faint"))
-    if replaced:
+    if draft.replaced:
         yield from (BLANK, line("Replaced:"))
-        yield from (line(f"  {kind:<5} → {by} ({count(times, 'place')})") for kind, by, times in replaced)
+        yield from (line(f"  {each.kind:<5} → {each.by} ({count(each.times, 'place')})") for each in draft.replaced)
 
 
 def finding(results: Iterable[CheckResult], obstacle: str | None) -> Iterator[Line]:
