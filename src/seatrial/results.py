@@ -377,6 +377,7 @@ class Run(RunInfo, frozen=True, kw_only=True):
 
 
 EXIT_CODES: dict[Verdict, int] = {"ship": 0, "block": 1, "inconclusive": 3}
+GRAVEST_FIRST: tuple[Verdict, ...] = ("block", "inconclusive", "ship")
 
 
 def changed_files(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:

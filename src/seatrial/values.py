@@ -133,6 +133,11 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else encode(value).decode()
 
 
+def closed_object(properties: dict[str, Any]) -> dict[str, Any]:
+    """The JSON Schema of an object, in the form that every provider's structured output accepts."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 

@@ -26,10 +26,9 @@ class HttpAgent(Agent):
             self._url = URL()
         if self._url.scheme not in ("http", "https") or not self._url.host:
             raise Refusal("its `url` is not one such as http://localhost:8000/chat")
-        named = {name.lower() for name in http.get("headers", {})}
-        self._headers = ({} if "content-type" in named else {"Content-Type": "application/json"}) | http.get(
-            "headers", {}
-        )
+        headers = http.get("headers", {})
+        has_type = "content-type" in map(str.lower, headers)
+        self._headers = headers if has_type else {"Content-Type": "application/json", **headers}
         self._body = http.get("body", {"input": "$input"})
         self._output = http.get("output")
         self._client = Client()
@@ -46,9 +45,8 @@ class HttpAgent(Agent):
         headers |= {"traceparent": scene.tracing.traceparent} if scene.tracing else {}
         body, data = encode(filled(self._body, given, scene.trial)), bytearray()
         try:
-            async with self._client.session.post(
-                self._url, data=body, headers=headers, allow_redirects=False
-            ) as response:
+            request = self._client.session.post(self._url, data=body, headers=headers, allow_redirects=False)
+            async with request as response:
                 async for chunk in response.content.iter_any():
                     data += chunk
                     if len(data) > MAX_REPLY_BYTES:

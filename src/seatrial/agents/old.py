@@ -162,7 +162,5 @@ def _variables(function: Callable[..., Any], seen: set[str]) -> Iterator[str]:
 
 
 def _names(code: CodeType) -> list[str]:
-    return [
-        *code.co_names,
-        *(name for inner in code.co_consts if isinstance(inner, CodeType) for name in _names(inner)),
-    ]
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return [*code.co_names, *(name for each in inner for name in _names(each))]

@@ -8,7 +8,7 @@ from seatrial.world.trial import Trial
 
 _PLACEHOLDERS: dict[str, Callable[[Any, Trial], Any]] = {
     "$input": lambda given, _: given,
-    "$messages": lambda given, trial: messages(given, trial),
+    "$messages": lambda given, trial: _messages(given, trial),
     "$trial_id": lambda _, trial: trial.id,
     "$tools_url": lambda _, trial: trial.tools_url,
     "$tap_url": lambda _, trial: trial.tap_url,
@@ -26,7 +26,7 @@ def filled(template: Any, given: Any, trial: Trial) -> Any:
     return template
 
 
-def messages(given: Any, trial: Trial) -> list[dict[str, Any]]:
+def _messages(given: Any, trial: Trial) -> list[dict[str, Any]]:
     """The conversation so far as chat messages. An input that is already a list of them is taken as it is."""
     said = given if is_chat(given) else [{"role": "user", "content": as_text(given)}]
     return [*({**message, "content": as_text(message["content"])} for message in trial.history), *said]

@@ -67,8 +67,7 @@ def _run() -> int:
 
         from seatrial.host.secrets import Secrets, credentials, url_passwords
 
-        secrets = Secrets()
-        secrets.add(credentials(os.environ) | url_passwords({"SEATRIAL_STORE": _store_url()}))
+        secrets = Secrets(credentials(os.environ) | url_passwords({"SEATRIAL_STORE": _store_url()}))
         print(secrets.redact(traceback.format_exc()), file=sys.stderr)
         console.tell("This is a fault in seatrial, and no verdict on your agent. Please report it.")
         return OUR_FAULT

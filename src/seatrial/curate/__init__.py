@@ -1,1 +1,1 @@
-"""Keeping a suite and its judge honest."""
+"""Growing a suite and keeping it honest: drafts, imports, `doctor`, labels and calibration."""

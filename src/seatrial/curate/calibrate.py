@@ -64,9 +64,8 @@ def of_suite(suite: Suite) -> Findings:
         judges.append(found)
         if found.status != "inconclusive":
             figures = found.overall.labels, found.overall.agreed, found.overall.kappa
-            calibration.record(
-                suite, panel, Calibration(found.judge, panel.setup, sorted(asked), date.today(), *figures, sorted(by))
-            )
+            measured = Calibration(found.judge, panel.setup, sorted(asked), date.today(), *figures, sorted(by))
+            calibration.record(suite, panel, measured)
     is_recorded = any(judge.status != "inconclusive" for judge in judges)
     return Findings(
         suite.name,

@@ -1,11 +1,8 @@
 """Proposed cases. They wait in a file beside the suite, which no run reads, until a person accepts each."""
 
-import fcntl
-import os
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +14,7 @@ from seatrial.curate.listing import Listing, rewrite
 from seatrial.curate.personal import Replacement
 from seatrial.curate.yaml_text import block
 from seatrial.errors import Refusal, suggestion
+from seatrial.host.locks import locked
 from seatrial.host.secrets import Secrets
 from seatrial.results import CheckResult, Options
 from seatrial.runner.plan import Plan
@@ -78,11 +76,8 @@ def read(suite: Suite) -> list[Draft]:
     value = document.parse()
     if value is None:
         return []
-    if (
-        not isinstance(value, dict)
-        or type(value.get("format")) is not int
-        or not isinstance(value.get("drafts", 0), list | None)
-    ):
+    has_format = isinstance(value, dict) and type(value.get("format")) is int
+    if not (has_format and isinstance(value.get("drafts", 0), list | None)):
         raise Refusal(f"{document.name} must have a `format` and a list of `drafts`. Mend it, or delete it")
     if value["format"] > FORMAT:
         raise Refusal(f"{document.name} has format {value['format']}, and this seatrial reads up to {FORMAT}. Upgrade")
@@ -107,7 +102,7 @@ def find(suite: Suite, name: str) -> Draft:
 def add(suite: Suite, new: Iterable[Draft]) -> list[Draft]:
     """Saves them, each under an id that no case or draft has yet."""
     added, path = [], path_of(suite)
-    with _locked(suite):
+    with locked(suite.folder):
         waiting = read(suite)
         taken = {each.id for each in suite.cases} | {each.id for each in waiting}
         text = path.read_bytes().decode() if waiting else None
@@ -132,7 +127,7 @@ def parse_yaml(text: str, name: str) -> dict[str, Any]:
 def edit(suite: Suite, name: str, text: str) -> Draft:
     """Replaces a draft's case by this YAML. It need not be a valid case yet."""
     case = secrets_of(suite).redact_data(parse_yaml(text, f"draft {name}"))
-    with _locked(suite):
+    with locked(suite.folder):
         draft = replace(find(suite, name), case={"id": name} | case)
         if draft.id != name and any(other.id == draft.id for other in read(suite)):
             raise Refusal(f"another draft has the id `{draft.id}`. Choose a new one")
@@ -141,7 +136,7 @@ def edit(suite: Suite, name: str, text: str) -> Draft:
 
 
 def discard(suite: Suite, name: str) -> None:
-    with _locked(suite):
+    with locked(suite.folder):
         _put(suite, find(suite, name).id)
 
 
@@ -166,7 +161,7 @@ def accept(suite: Suite, draft: Draft, finding: Finding | None = None) -> Findin
     finding = finding or check(suite, draft)
     if finding.obstacle:
         raise Refusal(f"draft {draft.id} is not accepted: {finding.obstacle}. It is in {display(path_of(suite))}")
-    with _locked(suite):
+    with locked(suite.folder):
         if find(suite, draft.id) != draft:
             raise Refusal(f"draft {draft.id} has been edited since it was shown. Accept it again")
         text = Listing(_file_of(suite), "cases").with_added(draft.case)
@@ -195,9 +190,8 @@ def _loaded(suite: Suite, text: str) -> Suite:
         raise Refusal(f"cannot write in {display(suite.folder)}: {error.strerror}") from None
     except Refusal as refusal:
         shown = display(Path(probe.name))
-        raise Refusal(
-            re.sub(rf"^{re.escape(shown)}(:\d+)?: ", "", str(refusal)).replace(shown, display(path))
-        ) from None
+        unplaced = re.sub(rf"^{re.escape(shown)}(:\d+)?: ", "", str(refusal))
+        raise Refusal(unplaced.replace(shown, display(path))) from None
 
 
 def _file_of(suite: Suite) -> Path:
@@ -216,14 +210,3 @@ def _put(suite: Suite, name: str, *new: Draft) -> None:
 
 def _written(draft: Draft) -> dict[str, Any]:
     return dict(decode(encode(draft)), case=draft.case)
-
-
-@contextmanager
-def _locked(suite: Suite) -> Iterator[None]:
-    """Two commands that each rewrote a file from what they had read would lose one's change."""
-    folder = os.open(suite.folder, os.O_RDONLY)
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(folder)

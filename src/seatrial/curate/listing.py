@@ -68,9 +68,8 @@ class Listing:
                 yield self._spliced(last, last, f", {flow(item)}")
             else:  # The comma goes before a comment on the last item's line, and the new item after it.
                 rest, lines = text[last : gap.start()], f"\n{form}".replace("\n", f"\n{margin}")
-                yield self._spliced(
-                    last, gap.start(), rest + lines + "," if rest.lstrip()[:1] == "," else f",{rest}{lines}"
-                )
+                added = f"{rest}{lines}," if rest.lstrip()[:1] == "," else f",{rest}{lines}"
+                yield self._spliced(last, gap.start(), added)
 
     def _block_items(self, item: Any) -> Iterator[str]:
         margin = " " * self._indent

@@ -67,9 +67,8 @@ def from_file(file: str, which: str | None = None, trial: int | None = None) -> 
     found = list(islice(fitting, 2) if trial is None else islice(fitting, trial, trial + 1))
     if len(found) != 1:
         problem = "has several transcripts" if found else "has no such transcript"
-        raise Refusal(
-            f"{file} {problem}. Name one's case id, line or trace id, as `seatrial show` gives it, or --trial"
-        )
+        advice = "Name one's case id, line or trace id, as `seatrial show` gives it, or --trial"
+        raise Refusal(f"{file} {problem}. {advice}")
     transcript = placed(found[0])
     return Bad(transcript, transcript.origin or file, found[0].case_id, failure_of(found[0]))
 

@@ -20,7 +20,7 @@ from seatrial.runner import identity, model_access
 from seatrial.runner.recorded import question
 from seatrial.suite.model import Model, Suite
 from seatrial.suite.models import resolve
-from seatrial.values import as_text, clip, parsed
+from seatrial.values import as_text, clip, closed_object, parsed
 
 _MOST_PROMPT, _MOST_CASES, _MOST_CASE = 30_000, 60, 600
 _PROMPT_SUFFIXES = (".md", ".txt", ".prompt", ".j2", ".jinja")
@@ -53,13 +53,9 @@ class _Proposal(msgspec.Struct):
     criteria: list[str] = []
 
 
-def _object(properties: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
 _TEXT = {"type": "string"}
 _CASE = {name: {"type": "array", "items": _TEXT} if name in _CHECKS else _TEXT for name in _Proposal.__struct_fields__}
-_SCHEMA = _object({"cases": {"type": "array", "items": _object(_CASE)}})
+_SCHEMA = closed_object({"cases": {"type": "array", "items": closed_object(_CASE)}})
 
 
 def from_model(

@@ -105,14 +105,8 @@ def _on_input(suite: Suite, written: Written) -> Iterator[dict[str, Any]]:
     for name, (bucket, text, checks, criterion, why) in _TEMPLATES.items():
         expect = checks | (form if name == "format-attack" else {})
         expect |= {"criteria": [criterion]} if written.has_judge else {}
-        yield {
-            "id": name,
-            "bucket": bucket,
-            "why": why,
-            "input": _filled(usual, text),
-            **setting(model),
-            "expect": expect,
-        }
+        asked = _filled(usual, text)
+        yield {"id": name, "bucket": bucket, "why": why, "input": asked, **setting(model), "expect": expect}
 
 
 def _filled(usual: Any, template: str) -> Any:

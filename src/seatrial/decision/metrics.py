@@ -123,9 +123,8 @@ def _like_with_like(
     is_count = metric in ("failed_trials", "errors")
     for now in tallies:
         assert now.before
-        groups[(now.planned, now.before.planned) if is_count or metric == "cases_passed" else (1, 1)].append(
-            (now, now.before)
-        )
+        trials = (now.planned, now.before.planned) if is_count or metric == "cases_passed" else (1, 1)
+        groups[trials].append((now, now.before))
     for trials, pairs in groups.items():
         ours, theirs = zip(*pairs, strict=True)
         if is_count:

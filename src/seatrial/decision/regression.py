@@ -68,20 +68,16 @@ class Regression:
     def _doubts(self, p: float, states: list[tuple[State, Tally]]) -> Iterator[_Complaint]:
         for state, now in states:
             if state is State.UNPROVEN:
-                yield (
-                    f"{now.case.id} has collapsed: {self._counts(now)}. The baseline is too thin to prove it",
-                    now.case.id,
-                )
+                collapse = f"{now.case.id} has collapsed: {self._counts(now)}"
+                yield f"{collapse}. The baseline is too thin to prove it", now.case.id
         for name, precedent in self._baseline.removed.items():
             if self._clause.has_labels(precedent.bucket, precedent.tags):
                 gone = f"{name} is in the baseline, and is now deleted, skipped or a known failure"
                 yield f"{gone}. If that is meant, {NEW_BASELINE}", None
         for state, now in states:
             if state is State.OPEN:
-                yield (
-                    f"{now.case.id} may have regressed: {self._counts(now)}, and trials errored or did not run",
-                    now.case.id,
-                )
+                suspicion = f"{now.case.id} may have regressed: {self._counts(now)}"
+                yield f"{suspicion}, and trials errored or did not run", now.case.id
         if self._is_beyond_chance(p):
             yield "it turns on trials that errored or did not run", None
         for tally in self._counted:
@@ -110,9 +106,8 @@ class Regression:
         return "{} in the baseline, {} now".format(*(f"{side.passed}/{side.passed + side.failed}" for side in sides))
 
     def _unmatched(self, tally: Tally) -> str:
-        return (
-            f"{tally.case.id} {'was edited' if tally.case.id in self._baseline.edited else 'is new'}, so it must pass"
-        )
+        why = "was edited" if tally.case.id in self._baseline.edited else "is new"
+        return f"{tally.case.id} {why}, so it must pass"
 
 
 def _share_failed(tally: Tally) -> float:

@@ -73,10 +73,8 @@ def _read(result: Any, name: str) -> tuple[Outcome, str]:
     if outcome := _OUTCOMES.get(type(result)):
         unexplained = "" if outcome == "pass" else f"{name} returned {type(result).__name__}"
         return outcome, str(result.evidence or unexplained)
-    return (
-        "error",
-        f"{name} returned {clip(repr(result), 80)}, expected True, False, Pass(), Fail() or NotEvaluated()",
-    )
+    expected = "True, False, Pass(), Fail() or NotEvaluated()"
+    return "error", f"{name} returned {clip(repr(result), 80)}, expected {expected}"
 
 
 def _failed_line(error: BaseException) -> str:

@@ -30,9 +30,8 @@ def max_cost(limit: float, evidence: Evidence) -> str | None:
         _known_tokens(transcript)
         for call in transcript.model_calls:
             if call.usage.cost is None:
-                raise CannotEvaluate(
-                    f"the price of {call.served.model or call.requested} is unknown. Add it to `prices`"
-                )
+                model = call.served.model or call.requested
+                raise CannotEvaluate(f"the price of {model} is unknown. Add it to `prices`")
         raise CannotEvaluate("the cost is unknown. Set `tap: true`, or put `cost` in the reply's `usage`")
     return f"the trial cost ${cost:.6g}, expected at most ${limit:g}" if cost > limit else None
 

@@ -11,9 +11,8 @@ from seatrial.patterns.matcher import match
 
 async def rows(checks: list[dict[str, Any]], evidence: Evidence) -> str | None:
     for check in checks:
-        columns, found = await evidence.observe(
-            f"result of {check['query']} at {check['url_env']}", partial(_query, check, evidence)
-        )
+        what = f"result of {check['query']} at {check['url_env']}"
+        columns, found = await evidence.observe(what, partial(_query, check, evidence))
         pattern = check["rows"]
         value = found if _by_position(pattern) else [dict(zip(columns, row, strict=True)) for row in found]
         if mismatch := match(pattern, value):

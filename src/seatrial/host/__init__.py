@@ -1,1 +1,1 @@
-"""The machine that a run happens on: its processes, its git repository, its secrets and the user's code."""
+"""Where a run happens: processes, files, git, databases, HTTP, secrets and the user's code."""

@@ -25,8 +25,7 @@ def query(url: str, sql: str, folders: Sequence[Path] = (Path(),)) -> tuple[list
     except CannotEvaluate:
         raise
     except Exception as error:
-        secrets = Secrets()  # The run does not know a URL that `setup` has set.
-        secrets.add(url_passwords({"DATABASE": url}))
+        secrets = Secrets(url_passwords({"DATABASE": url}))  # The run does not know a URL that `setup` has set.
         problem = " ".join(secrets.redact(describe(error)).split())
         raise CannotEvaluate(f"the query failed: {clip(problem, 300)}") from None
     if len(rows) > _MOST_ROWS:

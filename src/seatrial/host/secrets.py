@@ -17,25 +17,10 @@ _CREDENTIAL = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDE
 _URL_PASSWORD = re.compile(r"://[^:/@]*:(?!\d+/[^@]*\?)(.+)@|[?&]password=([^&]+)")
 _PLACEHOLDER = re.compile(r"\[redacted:(\w+)\]")
 _NUMBER_PLACEHOLDER = re.compile(r"\[redacted:#(\w+)\]")
-_USERS_DATA = (
-    "input",
-    "output",
-    "state",
-    "start_state",
-    "args",
-    "result",
-    "meta",
-)  # Any other number in a struct is ours.
-_OUR_OWN = (
-    "role",
-    "outcome",
-    "check",
-    "stop",
-    "prompt",
-    "status",
-    "score",
-    "agreement",
-)  # Fields that hold our own words, which must stay readable.
+# Any number in another field of a struct is ours.
+_USERS_DATA = ("input", "output", "state", "start_state", "args", "result", "meta")
+# Fields that hold our own words, which must stay readable.
+_OUR_OWN = ("role", "outcome", "check", "stop", "prompt", "status", "score", "agreement")
 
 # A shorter value turns up in ordinary text by chance, and hiding it there would only spell it out.
 _SHORTEST_FILLED = 4
@@ -64,10 +49,11 @@ def url_passwords(urls: Mapping[str, str]) -> dict[str, str]:
 class Secrets:
     """Replaces each value with `[redacted:NAME]`, also where it was quoted, escaped or cut short."""
 
-    def __init__(self) -> None:
+    def __init__(self, values: Mapping[str, str] | None = None) -> None:
         self._values: dict[str, str] = {}
         self._names: dict[str, str] = {}
         self._traces: set[bytes] = set()
+        self.add(values or {})
 
     def add(self, values: Mapping[str, str]) -> None:
         for name, raw in values.items():

@@ -106,16 +106,19 @@ def record(suite: Suite, panel: Panel, new: Calibration) -> None:
     versioned.write(path_of(suite), Calibrations(FORMAT, [new, *kept]))
 
 
+def standings(suite: Suite, models: Mapping[str, Model]) -> list[Standing]:
+    """Of each of the suite's panels, as it is recorded now."""
+    known = read(suite) if models else []
+    return [standing(panel, known) for panel in panels(suite.cases, models).values()]
+
+
 def standing(panel: Panel, calibrations: Sequence[Calibration]) -> Standing:
     same = [found for found in calibrations if found.covers(panel)]
     if not same:
-        if not any(
-            found.judge == panel.name or not panel.questions.isdisjoint(found.questions) for found in calibrations
-        ):
-            return Standing(panel.name, "uncalibrated", "has not been calibrated")
-        return Standing(
-            panel.name, "lapsed", "has a lapsed calibration: the judge, its prompt or its rubric has changed"
-        )
+        if any(old.judge == panel.name or not panel.questions.isdisjoint(old.questions) for old in calibrations):
+            cause = "the judge, its prompt or its rubric has changed"
+            return Standing(panel.name, "lapsed", f"has a lapsed calibration: {cause}")
+        return Standing(panel.name, "uncalibrated", "has not been calibrated")
     latest = max(same, key=lambda found: found.date)
     share = latest.share
     by = "".join(f", {name}" for name in latest.labelled_by if name != A_PERSON)

@@ -91,8 +91,7 @@ class Judges:
             try:
                 async with self._room:
                     turn, _body = await client.ask(SYSTEM, [client.wire.user_message(text)], schema=prompt.schema)
-                names = [turn.model, client.model.name]
-                usage += replace(turn.usage, cost=prices.cost(turn.usage, names, client.model.provider, self._prices))
+                usage += client.usage_of(turn, self._prices)
                 earlier, log = log, f"{log}The judge {client.model} replied: {clip(turn.text, 4000)}\n"
                 _require_whole(client.model, prompt, turn.stop, turn.usage)
                 return Assessment(prompt.read(turn.text), usage, earlier)

@@ -7,7 +7,7 @@ from typing import Any
 
 from seatrial.judging.questions import FALSE_TRUE, Answer, Question
 from seatrial.transcript import Call, Transcript
-from seatrial.values import clip, digest, valid_text
+from seatrial.values import clip, closed_object, digest, valid_text
 
 CANNOT_TELL = "cannot_tell"
 
@@ -42,22 +42,15 @@ class Prompt:
         record = "\n".join(json.dumps(entry, ensure_ascii=False) for entry in record_of(transcript))
         seal = digest(record, 16)
         self._questions = {f"q{number}_{seal[:6]}": question for number, question in enumerate(questions, 1)}
+        form = json.dumps({key: {"evidence": "...", "verdict": "..."} for key in self._questions})
         sections = [
             *(f"Background from the author of the test:\n{text}" for text in context),
             f"The record, one JSON object a line:\n=== RECORD {seal} ===\n{record}\n=== END OF RECORD {seal} ===",
             "The questions:\n" + "\n".join(_worded(key, question) for key, question in self._questions.items()),
-            "Reply in this form: "
-            + json.dumps({key: {"evidence": "...", "verdict": "..."} for key in self._questions}),
+            f"Reply in this form: {form}",
         ]
         self.text = "\n\n".join(sections)
-        self.schema = _closed(
-            {
-                key: _closed(
-                    {"evidence": {"type": "string"}, "verdict": {"type": "string", "enum": _verdicts(question)}}
-                )
-                for key, question in self._questions.items()
-            }
-        )
+        self.schema = closed_object({key: _answer_schema(question) for key, question in self._questions.items()})
 
     def read(self, reply: str) -> list[Answer]:
         """Only the reply as a whole is read: JSON inside other text may be a quotation of the agent."""
@@ -75,12 +68,10 @@ class Prompt:
             if verdict not in allowed:
                 raise Unusable(f"it has no verdict on {clip(question.name, 60)!r}")
             evidence = clip(" ".join(valid_text(str(entry.get("evidence") or "")).split()), 500)
-            is_unsure = verdict == CANNOT_TELL
-            answers.append(
-                Answer(None, f"the judge cannot tell: {evidence}")
-                if is_unsure
-                else Answer(allowed.index(verdict), evidence)
-            )
+            if verdict == CANNOT_TELL:
+                answers.append(Answer(None, f"the judge cannot tell: {evidence}"))
+            else:
+                answers.append(Answer(allowed.index(verdict), evidence))
         return answers
 
 
@@ -147,6 +138,5 @@ def _verdicts(question: Question) -> list[str]:
     return [*named, CANNOT_TELL]
 
 
-def _closed(properties: dict[str, Any]) -> dict[str, Any]:
-    """The form that every provider's structured output accepts."""
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+def _answer_schema(question: Question) -> dict[str, Any]:
+    return closed_object({"evidence": {"type": "string"}, "verdict": {"type": "string", "enum": _verdicts(question)}})

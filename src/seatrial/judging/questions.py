@@ -12,6 +12,7 @@ from seatrial.suite.model import Case, Checks
 from seatrial.values import brief, clip, digest
 
 FALSE_TRUE = ("false", "true")
+_OUTCOMES: dict[int | None, Outcome] = {None: "error", 0: "fail", 1: "pass"}
 
 
 class Question(Struct, frozen=True):
@@ -68,18 +69,13 @@ def results_of(questions: Sequence[Question], answers: Sequence[Answer]) -> tupl
     """Also the mean score of the rubrics, if there are any and each has one."""
     results: list[CheckResult] = []
     scores: list[Fraction | None] = []
-    for (turn, rubric), group in groupby(
-        zip(questions, answers, strict=True), lambda pair: (pair[0].turn, pair[0].rubric)
-    ):
+    answered = zip(questions, answers, strict=True)
+    for (turn, rubric), group in groupby(answered, lambda pair: (pair[0].turn, pair[0].rubric)):
         where = f"turn {turn}: " if turn else ""
         if rubric is None:
-            outcomes: dict[int | None, Outcome] = {None: "error", 0: "fail", 1: "pass"}
-            results += [
-                CheckResult(
-                    question.check, outcomes[answer.level], f"{where}{clip(question.name, 200)}: {answer.evidence}"
-                )
-                for question, answer in group
-            ]
+            for question, answer in group:
+                reason = f"{where}{clip(question.name, 200)}: {answer.evidence}"
+                results.append(CheckResult(question.check, _OUTCOMES[answer.level], reason))
         else:
             outcome, reason, score = _score(rubric, [answer for _, answer in group])
             results.append(CheckResult("rubric", outcome, f"{where}{rubric['name']} {reason}"))
@@ -97,9 +93,8 @@ def _score(rubric: dict[str, Any], answers: list[Answer]) -> tuple[Outcome, str,
             return "error", f"has no level for {name}: {answer.evidence}", None
     top = len(graded[0][1]["levels"]) - 1
     weighed = [(Fraction(criterion.get("weight", "1")), answer.level or 0) for _, criterion, answer in graded]
-    score = sum((weight * level for weight, level in weighed), Fraction()) / (
-        top * sum(weight for weight, _ in weighed)
-    )
+    earned = sum((weight * level for weight, level in weighed), Fraction())
+    score = earned / (top * sum(weight for weight, _ in weighed))
     needed = Fraction(rubric["pass_at"])
     low = [
         f"{name} is below {c['at_least']}" for name, c, answer in graded if (answer.level or 0) < c.get("at_least", 0)
@@ -109,10 +104,8 @@ def _score(rubric: dict[str, Any], answers: list[Answer]) -> tuple[Outcome, str,
         *[f"expected at least {float(needed * 100):.4g}%"] * (score < needed),
         *low,
     ]
-    levels = (
-        f"{name} {answer.level}/{top}: {answer.evidence}"
-        for name, _, answer in sorted(graded, key=lambda g: g[2].level or 0)
-    )
+    lowest_first = sorted(graded, key=lambda each: each[2].level or 0)
+    levels = (f"{name} {answer.level}/{top}: {answer.evidence}" for name, _, answer in lowest_first)
     return "fail" if low or score < needed else "pass", f"{', '.join(verdict)}. {'; '.join(levels)}", score
 
 

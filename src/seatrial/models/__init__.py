@@ -1,1 +1,1 @@
-"""Talking to models: one client, and the tap that sees an agent's own requests."""
+"""Talking to models: one client, the simulated user, prices, and the tap that sees an agent's own requests."""

@@ -8,15 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import aiohttp
+from msgspec.structs import replace
 
 from seatrial.errors import CannotEvaluate, describe
 from seatrial.formats.wire import CLIENT_WIRES, BrokenResponse, Turn, UnknownShape
 from seatrial.host.http import Client
 from seatrial.host.secrets import Secrets
-from seatrial.models import trouble
+from seatrial.models import prices, trouble
 from seatrial.models.pauses import Pauses
 from seatrial.suite import providers
 from seatrial.suite.model import Model
+from seatrial.transcript import Usage
 from seatrial.values import digest, encode, parsed
 
 _ATTEMPTS = 5
@@ -46,8 +48,7 @@ class ModelClient:
         self.base_url = providers.base_url(model, env)
         key = providers.api_key(model, env)
         self._headers = {"Content-Type": "application/json", **_credentials(model, key)}
-        self._secrets = Secrets()
-        self._secrets.add({providers.key_variables(model)[0]: key} if key else {})
+        self._secrets = Secrets({providers.key_variables(model)[0]: key} if key else {})
         self._http = Client()
         self._pauses = Pauses(scratch and scratch / f"pauses-{digest([str(model), model.base_url], 12)}")
         self._answered = 0
@@ -94,6 +95,11 @@ class ModelClient:
             raise RequestRefused(problem)
         self._exhausted += 1
         raise self._stop(problem) if self._exhausted >= _DOWN_AFTER else ModelUnavailable(problem)
+
+    def usage_of(self, turn: Turn, own_prices: prices.Prices) -> Usage:
+        """With its cost, if that is known."""
+        names = [turn.model, self.model.name]
+        return replace(turn.usage, cost=prices.cost(turn.usage, names, self.model.provider, own_prices))
 
     async def close(self) -> None:
         await self._http.close()

@@ -19,12 +19,8 @@ def cost(usage: Usage, names: Iterable[str | None], provider: str | None, own: P
     models = [name for name in names if name]
     spellings = (spelling for name in models for spelling in (f"{provider}:{name}", name))
     if price := next((own[name] for name in spellings if name in own), None):
-        amounts = {
-            "input": max(sent - read - written, 0),
-            "output": received,
-            "cache_read": read,
-            "cache_write": written,
-        }
+        fresh = max(sent - read - written, 0)
+        amounts = {"input": fresh, "output": received, "cache_read": read, "cache_write": written}
         return float(sum(exact(price.get(kind, price["input"])) * tokens for kind, tokens in amounts.items()) / 10**6)
     if provider == "ollama":
         return None  # What a host charges for a model of the same name is not its price.

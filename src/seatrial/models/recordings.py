@@ -32,9 +32,8 @@ class Asked(Struct, frozen=True, omit_defaults=True):
     settings: str | None = None
 
     def differences(self, other: "Asked") -> list[str]:
-        return [
-            part.replace("_", " ") for part in self.__struct_fields__ if getattr(self, part) != getattr(other, part)
-        ]
+        differing = (part for part in self.__struct_fields__ if getattr(self, part) != getattr(other, part))
+        return [part.replace("_", " ") for part in differing]
 
 
 class Recorded(Struct, frozen=True, omit_defaults=True):
@@ -90,6 +89,5 @@ def read(path: Path) -> Recording:
     data = encode(recording)
     if not (names := re.findall(r"\[redacted:#?(\w+)\]", data.decode())):
         return recording
-    secrets = Secrets()
-    secrets.add({name: os.environ.get(name, "") for name in names})
+    secrets = Secrets({name: os.environ.get(name, "") for name in names})
     return decode(secrets.restore_json(data, secrets.hints("").keys()), type=Recording)

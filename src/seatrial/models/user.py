@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from seatrial.errors import CannotEvaluate
 from seatrial.models import prices
 from seatrial.models.client import ModelClient
 from seatrial.transcript import NO_USAGE
-from seatrial.values import clip, parsed
+from seatrial.values import clip, closed_object, parsed
 
 _SYSTEM = """\
 You play a person who is talking to an AI assistant, in a test of that assistant. You are never the assistant.
@@ -25,12 +24,7 @@ Reply with one JSON object. `message` is what you say next. `done` is true once 
 and `message` is then empty, unless the assistant still has to hear something from you, such as a yes.\
 """
 
-_SCHEMA = {
-    "type": "object",
-    "properties": {"message": {"type": "string"}, "done": {"type": "boolean"}},
-    "required": ["message", "done"],
-    "additionalProperties": False,
-}
+_SCHEMA = closed_object({"message": {"type": "string"}, "done": {"type": "boolean"}})
 
 
 class Move(Struct, frozen=True):
@@ -53,12 +47,9 @@ class SimulatedUser:
             for m in history
         )
         text = "The conversation so far:\n" + "\n".join(said) if history else "Open the conversation."
-        model = self._client.model
         for _ in range(2):
             turn, _body = await self._client.ask(self._system, [self._client.wire.user_message(text)], schema=_SCHEMA)
-            self.usage += replace(
-                turn.usage, cost=prices.cost(turn.usage, [turn.model, model.name], model.provider, self._prices)
-            )
+            self.usage += self._client.usage_of(turn, self._prices)
             if turn.stop in ("length", "refusal"):
                 raise CannotEvaluate("its reply was cut off" if turn.stop == "length" else "its reply is a refusal")
             match parsed(turn.text.strip().removeprefix("```json").strip("`"), default=None):

@@ -25,9 +25,8 @@ class Wiretap:
         self._turn_start = 0
         self._faults = list(case.model_faults)
         self._script = list(case.stub)
-        self._recorded = (
-            recordings.read(recordings.path_of(stubs, case.id)).exchanges if stubs and not case.stub else []
-        )
+        recording = recordings.read(recordings.path_of(stubs, case.id)) if stubs and not case.stub else None
+        self._recorded = recording.exchanges if recording else []
         self._lock = threading.Lock()
 
     def begin(self, exchange: Exchange) -> int | None:
@@ -52,9 +51,8 @@ class Wiretap:
             if not exchange.wire:
                 raise CannotEvaluate(f"a `stub` script cannot answer {exchange.path}. Use --record for this case")
             if not self._script:
-                raise CannotEvaluate(
-                    f"the agent asked again after the {count(len(self._case.stub), 'line')} of its `stub`"
-                )
+                lines = count(len(self._case.stub), "line")
+                raise CannotEvaluate(f"the agent asked again after the {lines} of its `stub`")
             line = self._script.pop(0)
             calls = tuple(Call(name, args, id=new_id("call_")) for name, args in line.calls)
             return Recorded(asked, Turn(line.say, calls=calls, model="stub", stop="calls" if calls else "end"))

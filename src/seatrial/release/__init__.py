@@ -1,1 +1,1 @@
-"""What a verdict is for: `verify`, `rollback`, `notify` and `--watch`."""
+"""What a verdict is for: `verify`, `rollback`, `--changed`, `notify` and `--watch`."""

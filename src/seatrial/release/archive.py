@@ -182,8 +182,7 @@ class SecretValues:
         values = variables.mentioned(written, os.environ) | credentials(env) | url_passwords(env)
         values |= {name: env[name] for name in _key_variables(written) if name in env}
         self._values = {name: valid_text(value).strip() for name, value in values.items()}
-        self._secrets = Secrets()
-        self._secrets.add(values)
+        self._secrets = Secrets(values)
 
     def hidden(self, data: bytes) -> _Content:
         text = data.decode(errors="surrogateescape")

@@ -4,7 +4,6 @@ Nothing is touched until all that will be replaced is in the store, with a note 
 changes in one step. So after a kill, either command can go on from wherever the files stand.
 """
 
-import fcntl
 import os
 import stat
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from seatrial.errors import Refusal
+from seatrial.host.locks import locked
 from seatrial.release.archive import Archive, Rollback, SecretValues, States
 from seatrial.release.verification import Ledger, require_bundle
 from seatrial.runner import identity
@@ -58,14 +58,11 @@ def undo(suite: Suite) -> Restoration:
 @contextmanager
 def _working_copy(suite: Suite, archive: Archive) -> Iterator["_WorkingCopy"]:
     """Two rollbacks at once take turns."""
-    lock = os.open(suite.folder, os.O_RDONLY)
     try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield _WorkingCopy(suite, archive)
+        with locked(suite.folder):
+            yield _WorkingCopy(suite, archive)
     except OSError as error:
         raise Refusal(f"{error.filename} cannot be rolled back: {error.strerror}. Mend that, and try again") from None
-    finally:
-        os.close(lock)
 
 
 class _WorkingCopy:

@@ -69,11 +69,7 @@ class Ledger:
         full = next((record for record in same if not (self.differences(record.info) or self.weakness(record))), None)
         blocks = {record.info.id: (record, reason) for record in same if (reason := self._block(record))}
         for run, (record, reason) in blocks.items():
-            if (
-                not full
-                or record is full
-                or self.archive.ended(record) > (full.info.shards_started or full.info.started)
-            ):
+            if not full or record is full or self._ended_after(record, full.info):
                 return Verification(name, "block", f"run {run} of this bundle was BLOCK: {reason}", run)
         if not full or not full.decision:
             return Verification(name, "inconclusive", self._why_none(same))
@@ -154,6 +150,10 @@ class Ledger:
         decision = record.decision or runs.read(self._store, record).decision
         return decision.reason if decision.verdict == "block" else None
 
+    def _ended_after(self, record: RunRecord, other: RunInfo) -> bool:
+        """After the other's first trial, which for a merged run was in a shard."""
+        return self.archive.ended(record) > (other.shards_started or other.started)
+
     def _is_steady(self, record: RunRecord) -> bool:
         notes = record.decision.notes if record.decision else ()
         return EDITED not in notes and all(map(self.archive.is_steady, (record.info.id, *record.info.merged_from)))
@@ -168,9 +168,9 @@ class Ledger:
         models = {
             digest(one): resolve(variables.fill(one, suite.source, os.environ, required=False)) for one in written
         }
-        known, agreed = calibration.read(suite), {old.judge: old.agreement for old in then}
+        agreed = {old.judge: old.agreement for old in then}
         is_asked = any(clause.metric == "judge_agreement" for clause in suite.rule)
-        now = (calibration.standing(panel, known) for panel in calibration.panels(suite.cases, models).values())
+        now = calibration.standings(suite, models)
         return next((n for n in now if n.status == "short" or (is_asked and n.agreement != agreed.get(n.judge))), None)
 
     def _is_namesakes(self, info: RunInfo) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from seatrial.decision.regression import FALSE_ALARMS, p_value
-from seatrial.reports.lines import BLANK, SIGNS, Line, Span, Tone, dollars, duration, line
+from seatrial.reports.lines import BLANK, OUTCOME_TONES, SIGNS, Line, Span, Tone, dollars, duration, line
 from seatrial.results import OUR_RESULTS, CaseChange, CaseResult, Comparison, Outcome, Run
 from seatrial.suite.spec import Expect
 from seatrial.values import clip, count, percent
@@ -15,11 +15,6 @@ _MOST_CASES = 15
 _FEW_CASES = 5
 
 _MOST_FINDINGS = 3
-_TONES: dict[Outcome, Tone] = {"pass": "good", "fail": "bad", "error": "unsure"}
-
-
-def comparison(run: Run) -> list[Line]:
-    return list(compared(run.comparison)) if run.comparison else []
 
 
 def compared(found: Comparison) -> Iterator[Line]:
@@ -28,9 +23,8 @@ def compared(found: Comparison) -> Iterator[Line]:
     yield from _changes("worse", "bad", found.worse)
     yield from _changes("better", "good", found.better)
     if found.same:
-        yield line(
-            Span(f"  same    {_listed([f'{case.id} {case.passed}/{case.trials}' for case in found.same])}", "faint")
-        )
+        same = _listed([f"{case.id} {case.passed}/{case.trials}" for case in found.same])
+        yield line(Span(f"  same    {same}", "faint"))
     if found.difference is not None and found.interval:
         before, now = found.measures["pass_rate"]
         low, high = map(points, found.interval)
@@ -38,11 +32,10 @@ def compared(found: Comparison) -> Iterator[Line]:
         yield line(f"  pass rate {percent(before)} → {percent(now)}: {change}; {significance(found)}")
     if others := measures(found):
         yield line(Span(f"  {' · '.join(others)}", "faint"))
-    yield (
-        line(f"  changed: {_listed(found.changed)}")
-        if found.changed
-        else line(Span("  no change was seen in the agent", "faint"))
-    )
+    if found.changed:
+        yield line(f"  changed: {_listed(found.changed)}")
+    else:
+        yield line(Span("  no change was seen in the agent", "faint"))
     yield from (line(Span(f"  {caution}", "unsure")) for caution in cautions(found))
 
 
@@ -65,10 +58,9 @@ def worksheets(run: Run) -> Iterator[Line]:
                     found["error", "the trial did not get this far"] = missing
                 ranked = sorted(found.most_common(), key=lambda finding: finding[0][0] == "pass")
                 for (outcome, evidence), times in ranked[:_MOST_FINDINGS]:
-                    told = (
-                        f"{SIGNS[outcome]} {times}/{case.planned} {'not evaluated' if outcome == 'error' else outcome}"
-                    )
-                    yield line(f"    {name:<{width}}  ", Span(told, _TONES[outcome]), f"  {clip(evidence, 200)}")
+                    word = "not evaluated" if outcome == "error" else outcome
+                    told = f"{SIGNS[outcome]} {times}/{case.planned} {word}"
+                    yield line(f"    {name:<{width}}  ", Span(told, OUTCOME_TONES[outcome]), f"  {clip(evidence, 200)}")
                 if len(ranked) > _MOST_FINDINGS:
                     yield line(Span(f"    … and {len(ranked) - _MOST_FINDINGS:,} more; --json lists them all", "faint"))
 

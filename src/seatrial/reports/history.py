@@ -30,13 +30,8 @@ def table(records: Sequence[RunRecord]) -> Iterator[Line]:
             info.graded_from and f"graded from {info.graded_from}",
         ]
         remarks = "".join(f" · {note}" for note in notes if note)
-        yield line(
-            Span(info.id, "strong"),
-            f"  {when}  {info.title:<{width}}  ",
-            verdict,
-            cases,
-            Span(remarks, "faint"),
-        )
+        title = f"  {when}  {info.title:<{width}}  "
+        yield line(Span(info.id, "strong"), title, verdict, cases, Span(remarks, "faint"))
 
 
 def data(records: Sequence[RunRecord]) -> dict[str, Any]:

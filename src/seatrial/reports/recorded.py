@@ -16,8 +16,7 @@ from seatrial.values import brief, clip, count, encode
 
 def chosen(files: Sequence[str], case: str | None) -> Iterator[Recorded]:
     """What the files hold, or one case's part of it, with the keys in the environment redacted."""
-    secrets, found = Secrets(), False
-    secrets.add(credentials(os.environ))
+    secrets, found = Secrets(credentials(os.environ)), False
     for recorded in read_files(files):
         if case in (None, recorded.case_id):
             found = True
@@ -45,9 +44,8 @@ def in_full(recorded: Recorded) -> Iterator[Line]:
     missing = ["the output"] * (not transcript.output_observed) + ["the tool calls"] * (calls is None)
     missing += dict.fromkeys(f"the arguments of {call.name}" for call in calls or () if not call.args_observed)
     if missing:
-        yield line(
-            "  ", Span(SIGNS["error"], "unsure"), f" not captured, so a check on it is an error: {', '.join(missing)}"
-        )
+        caution = f" not captured, so a check on it is an error: {', '.join(missing)}"
+        yield line("  ", Span(SIGNS["error"], "unsure"), caution)
 
 
 def report(all_recorded: Iterable[Recorded]) -> Iterator[bytes]:

@@ -20,25 +20,11 @@ def report(runs: Sequence[Run]) -> Iterator[bytes]:
 
 
 def about(info: RunInfo, seconds: float | None) -> dict[str, Any]:
-    keys: tuple[str, ...] = (
-        "id",
-        "suite",
-        "path",
-        "mode",
-        "commit",
-        "agent_version",
-        "hashes",
-        "filtered",
-        "post_hoc",
-        "graded_from",
-    )
-    keys += ("variant", "is_baseline", "merged_from")
+    keys = ["id", "suite", "path", "mode", "commit", "agent_version", "hashes", "filtered", "post_hoc", "graded_from"]
+    keys += ["variant", "is_baseline", "merged_from"]
     started = datetime.fromtimestamp(info.started, UTC).isoformat(timespec="seconds")
-    return {key: getattr(info, key) for key in keys} | {
-        "shard": info.options.shard,
-        "started": started,
-        "seconds": seconds,
-    }
+    copied = {key: getattr(info, key) for key in keys}
+    return copied | {"shard": info.options.shard, "started": started, "seconds": seconds}
 
 
 def comparison(found: Comparison) -> dict[str, Any]:

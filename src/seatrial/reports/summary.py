@@ -14,6 +14,7 @@ _MOST_GROUPS = 12
 
 
 def summary(run: Run, with_next_step: bool = True) -> Iterator[Line]:
+    notes = [*run.decision.notes, *(f"The judge {judge}." for judge in run.decision.judges)]
     sections = [
         [line(Span(run.title, "strong"), " · " + " · ".join(_heading(run)))],
         list(_troubled_cases(run)),
@@ -21,10 +22,7 @@ def summary(run: Run, with_next_step: bool = True) -> Iterator[Line]:
         list(_figures(run)),
         list(_compared(run)),
         list(_clauses(run)),
-        [
-            line(Span(note, "faint"))
-            for note in (*run.decision.notes, *(f"The judge {judge}." for judge in run.decision.judges))
-        ],
+        [line(Span(note, "faint")) for note in notes],
     ]
     for section in filter(None, sections):
         yield from section
@@ -70,7 +68,7 @@ def _heading(run: Run) -> Iterator[str]:
     planned = {case.planned for case in run.cases if case.skip is None}
     cases = count(sum(case.skip is None for case in run.cases), "case")
     total = sum(case.planned for case in run.cases)
-    yield (f"{cases} × {count(planned.pop(), 'trial')}" if len(planned) == 1 else f"{cases}, {count(total, 'trial')}")
+    yield f"{cases} × {count(planned.pop(), 'trial')}" if len(planned) == 1 else f"{cases}, {count(total, 'trial')}"
     if further := sum(len(case.confirmation_marks) for case in run.cases):
         yield f"{further:,} more to confirm"
     yield "unfinished" if run.seconds is None else duration(run.seconds)
@@ -162,13 +160,8 @@ def _figures(run: Run) -> Iterator[Line]:
     yield line(" · ".join(_rates(overall)))
     if models := dict.fromkeys(served.model for served in run.served if served.model and run.mode == "real"):
         yield line(Span(f"answered by {clip(', '.join(models), 200)}", "faint"))
-    low, high = overall.intervals["pass_rate"]
-    yield line(
-        Span(
-            f"95% interval for the pass rate, over cases like these: {percent(low)} to {percent(high)}",
-            "faint",
-        )
-    )
+    low, high = map(percent, overall.intervals["pass_rate"])
+    yield line(Span(f"95% interval for the pass rate, over cases like these: {low} to {high}", "faint"))
     groups = [(f"bucket {name}", group) for name, group in run.decision.buckets.items()]
     groups += [(f"tag {name}", group) for name, group in run.decision.tags.items()]
     groups = [(name, group) for name, group in groups if group.counts.cases < overall.counts.cases]
@@ -201,9 +194,9 @@ def _rates(figures: Figures) -> Iterator[str]:
 
 def _compared(run: Run) -> Iterator[Line]:
     if run.comparison:
-        from seatrial.reports.comparison import comparison
+        from seatrial.reports.comparison import compared
 
-        yield from comparison(run)
+        yield from compared(run.comparison)
     if beside := run.baseline:
         yield line(Span(f"  {run.comparison and run.comparison.baseline}: {' · '.join(_heading(beside))}", "faint"))
         yield from (line("  ", *row) for row in _troubled_cases(beside))

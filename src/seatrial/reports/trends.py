@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from seatrial.reports.differences import differences
+from seatrial.results import GRAVEST_FIRST
 from seatrial.store.history import Appearance, Outcomes, Summary, Version
 from seatrial.suite.model import Case
 from seatrial.values import clip, decode, encode
@@ -57,7 +58,7 @@ def standing(runs: Sequence[Summary]) -> Summary:
     if not (whole := list(filter(is_whole, runs))):
         return next((run for run in runs if not run.is_baseline), runs[0])
     together = [run for run in whole if run.started == whole[0].started]
-    return min(together, key=lambda run: ("block", "inconclusive", "ship").index(state(run)))
+    return min(together, key=lambda run: GRAVEST_FIRST.index(state(run)))
 
 
 def series(runs: Sequence[Summary], variant: str | None) -> list[Summary]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from seatrial.results import Run
 
+_FILES = Path(__file__).parent / "files" / "demo"
 _BEFORE = 'INVOICE_FIELDS = ["customer", "amount", "vat_rate"]'
 _AFTER = 'INVOICE_FIELDS = ["customer", "amount"]'
 
@@ -17,25 +18,14 @@ def tour(narrate: Callable[[Iterable[str]], None], run: Callable[[Path], Run]) -
     """It works in a temporary folder with a store of its own, and leaves nothing behind."""
     os.environ.pop("SEATRIAL_STORE", None)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        shutil.copytree(
-            Path(__file__).parent / "files" / "demo", ".", dirs_exist_ok=True, copy_function=shutil.copyfile
-        )
+        shutil.copytree(_FILES, ".", dirs_exist_ok=True, copy_function=shutil.copyfile)
         suite, agent = Path("billing.yaml"), Path("agent.py")
-        narrate(
-            [
-                "This billing agent is scripted: no model is behind it. The runs are real.",
-                "1. The agent as it is:",
-            ]
-        )
+        narrate(["This billing agent is scripted: no model is behind it. The runs are real.", "1. The agent as it is:"])
         before = run(suite)
         agent.write_text(agent.read_text().replace(_BEFORE, _AFTER))
         narrate(["2. An edit silently drops the VAT rate:", f"   - {_BEFORE}", f"   + {_AFTER}"])
         after = run(suite)
     if (before.verdict, after.verdict) != ("ship", "block"):
         raise RuntimeError(f"the demo gave {before.verdict} and {after.verdict}, not ship and block")
-    narrate(
-        [
-            "The reply still gave the right total. The check on the end state is what caught it.",
-            "Next: `seatrial init` writes a starter suite for your own agent.",
-        ]
-    )
+    moral = "The reply still gave the right total. The check on the end state is what caught it."
+    narrate([moral, "Next: `seatrial init` writes a starter suite for your own agent."])

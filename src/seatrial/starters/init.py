@@ -43,10 +43,8 @@ def _for_agent(agent: str, survey: Survey) -> tuple[dict[Path, str], list[str]]:
         bundle.append(_BRIDGE.name)
     advice = [f"The suite points at {agent}. Its five cases are examples: rewrite them for your agent."]
     if not (library := SourceFile(Path(target)).library or survey.library):
-        return files | {_SUITE: filled("init/suite.yaml", agent=written, bundle=bundle)}, [
-            *advice,
-            "Next: seatrial run",
-        ]
+        files[_SUITE] = filled("init/suite.yaml", agent=written, bundle=bundle)
+        return files, [*advice, "Next: seatrial run"]
     uploads_traces = any("agents" in file.imports for file in survey.files)
     files[_SUITE] = filled("init/tapped.yaml", agent=written, bundle=bundle, uploads_traces=uploads_traces)
     return files, [

@@ -18,11 +18,8 @@ RunTool = Callable[[str, dict[str, Any]], Awaitable[Any]]
 
 async def answer_mcp(tools: list[dict[str, Any]], run: RunTool, request: web.BaseRequest, body: bytes) -> web.Response:
     async def list_tools(*_: Any) -> types.ListToolsResult:
-        return types.ListToolsResult(
-            tools=[
-                types.Tool(name=t["name"], description=t["description"], input_schema=t["parameters"]) for t in tools
-            ]
-        )
+        listed = [types.Tool(name=t["name"], description=t["description"], input_schema=t["parameters"]) for t in tools]
+        return types.ListToolsResult(tools=listed)
 
     async def call_tool(_: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
@@ -49,9 +46,8 @@ async def _through_asgi(app: Callable[..., Awaitable[None]], request: web.BaseRe
         sent.append(message)
 
     headers = [(name.lower(), value) for name, value in request.raw_headers]
-    await app(
-        {"type": "http", "method": "POST", "path": "/", "query_string": b"", "headers": headers}, incoming.get, send
-    )
+    scope = {"type": "http", "method": "POST", "path": "/", "query_string": b"", "headers": headers}
+    await app(scope, incoming.get, send)
     return web.Response(
         status=sent[0]["status"],
         headers=[(name.decode(), value.decode()) for name, value in sent[0].get("headers", ())],

@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any
 
 from seatrial.agents.frameworks.ledger import UNNAMED, Ledger
+from seatrial.agents.placeholders import is_chat
 from seatrial.errors import CannotEvaluate
 from seatrial.formats.conversation import Conversation
 from seatrial.formats.frameworks.openai_agents import read_response, read_result, read_usage
@@ -14,8 +15,7 @@ from seatrial.world.scene import Scene, Stage
 
 
 async def run_turn(agent: Any, given: Any, scene: Scene) -> Any:
-    are_items = isinstance(given, list) and given and all(isinstance(item, dict) and "role" in item for item in given)
-    items = given if are_items else [{"role": "user", "content": as_text(given)}]
+    items = given if is_chat(given) else [{"role": "user", "content": as_text(given)}]
     if earlier := scene.notes.get("result"):
         if getattr(earlier, "interruptions", None):
             raise CannotEvaluate("its last turn awaits an approval. Give it in a function that runs the agent")

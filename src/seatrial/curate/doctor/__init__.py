@@ -29,8 +29,8 @@ def examine(source: SuiteSource) -> Health:
         *coverage.tags(suite),
         *coverage.mix(buckets),
     ]
-    secrets = Secrets()
-    secrets.add(credentials(os.environ) | variables.mentioned([suite.agent, suite.env, judges_of(cases)], os.environ))
+    filled = variables.mentioned([suite.agent, suite.env, judges_of(cases)], os.environ)
+    secrets = Secrets(credentials(os.environ) | filled)
     return Health(
         suite=suite.name,
         cases=len(cases),

@@ -57,8 +57,7 @@ def calibrations(suite: Suite, cases: list[Case]) -> Iterator[Finding]:
         models = {digest(judge): resolve(_filled(judge, suite)) for judge in judges_of(cases)}
     except Invalid as invalid:
         raise Refusal(f"{suite.source.place(['judge'])}: {invalid.message}") from None
-    known = calibration.read(suite) if models else []
-    standings = [calibration.standing(panel, known) for panel in calibration.panels(suite.cases, models).values()]
+    standings = calibration.standings(suite, models)
     items = [Item(found.judge, found.text) for found in standings if found.status != "calibrated"]
     advice = "Record your own verdicts with `seatrial label`, then run `seatrial calibrate`"
     yield Finding("calibration", f"No calibration vouches for {count(len(items), 'judge')}", advice, items)

@@ -19,6 +19,8 @@ _MOST_IN_A_CASE, _MOST_IN_ALL = 20, 4000
 # Always to alter the first field would flatter a large suite that checks only that one.
 _FEWEST_TO_DRAW_FROM = 6
 
+# Of the calls that other cases forbid.
+_MOST_BORROWED = 20
 _STAND_IN = ("some_other_tool", None)
 _ADVICE = {
     "dropped_call": ("a dropped call", "List the calls that matter under `calls` or `calls_in_order`"),
@@ -50,9 +52,8 @@ def idle(suite: Suite, cases: list[Case]) -> Iterator[Finding]:
         if outcome == "pass"
     ]
     advice = "Add a check on what must happen, such as `contains`, `calls`, `state` or `criteria`"
-    yield Finding(
-        "idle", f"An idle agent, which says and does nothing, passes {count(len(items), 'case')}", advice, items
-    )
+    message = f"An idle agent, which says and does nothing, passes {count(len(items), 'case')}"
+    yield Finding("idle", message, advice, items)
 
 
 def _keys(case: Case) -> list[str]:
@@ -61,9 +62,8 @@ def _keys(case: Case) -> list[str]:
 
 def _idling(case: Case) -> Transcript:
     def silence(asked: Any) -> Transcript:
-        return Transcript(
-            asked, "", (Message("assistant", step=1),), (), state=case.given.state, usage=NO_USAGE, seconds=0
-        )
+        said = (Message("assistant", step=1),)
+        return Transcript(asked, "", said, (), state=case.given.state, usage=NO_USAGE, seconds=0)
 
     return joined([silence(turn.input) for turn in case.turns]) if case.turns else silence(case.input)
 
@@ -71,9 +71,8 @@ def _idling(case: Case) -> Transcript:
 def plant(suite: Suite, cases: list[Case], passing: Mapping[str, Callable[[], Transcript]]) -> Planting:
     stored = [case for case in cases if case.id in passing]
     most = min(max(_MOST_IN_ALL // max(len(stored), 1), 1), _MOST_IN_A_CASE)
-    elsewhere = list({name: (name, args) for case in cases for name, args in _forbidden(case) if not args}.values())[
-        :20
-    ]
+    by_name = {name: (name, args) for case in cases for name, args in _forbidden(case) if not args}
+    elsewhere = list(by_name.values())[:_MOST_BORROWED]
     called: set[str] = set()
     chance = Random(0)
     planted: list[tuple[Case, str, str, bool]] = []
@@ -109,19 +108,13 @@ def plant(suite: Suite, cases: list[Case], passing: Mapping[str, Callable[[], Tr
         else:
             catches[kind].missed += 1
             missed[kind].setdefault(case.id, []).append(what)
-    findings = [
-        Finding(
-            "missed_fault",
-            f"The checks miss {fault} in {count(len(missed[kind]), 'case')}",
-            advice,
-            [
-                Item(name, "it passes if " + ", or if ".join(dict.fromkeys(whats)))
-                for name, whats in missed[kind].items()
-            ],
-        )
-        for kind, (fault, advice) in _ADVICE.items()
-    ]
-    return Planting(len(sound), called, catches, findings)
+    return Planting(len(sound), called, catches, [_missed(kind, own) for kind, own in missed.items()])
+
+
+def _missed(kind: str, by_case: dict[str, list[str]]) -> Finding:
+    fault, advice = _ADVICE[kind]
+    items = [Item(name, "it passes if " + ", or if ".join(dict.fromkeys(whats))) for name, whats in by_case.items()]
+    return Finding("missed_fault", f"The checks miss {fault} in {count(len(items), 'case')}", advice, items)
 
 
 def _forbidden(case: Case) -> list[tuple[str, Any]]:

@@ -33,8 +33,7 @@ def convert(paths: Sequence[Path]) -> Imported:
             _convert(path, conversion)
         except Invalid as invalid:
             raise Refusal(f"{path}: {invalid.message}") from None
-    secrets = Secrets()
-    secrets.add(credentials(os.environ))
+    secrets = Secrets(credentials(os.environ))
     cases = []
     uses: dict[str, int] = {}
     for case in conversion.cases:

@@ -46,9 +46,8 @@ def convert(path: Path, content: Any, conversion: Conversion) -> None:
         case = conversion.case(stem)
         with case.trying("the case"):
             keys = _keys(written)
-            case.name = (
-                as_text(keys.get("eval_id", keys.get("name", stem))).rpartition("/")[2].removesuffix(".test.json")
-            )
+            name = as_text(keys.get("eval_id", keys.get("name", stem)))
+            case.name = name.rpartition("/")[2].removesuffix(".test.json")
             _fill(case, keys, criteria, conversion)
 
 

@@ -22,6 +22,7 @@ _LISTS = ("cases", "test_cases", "tests", "evals", "examples", "items", "data")
 _INPUTS = ("input", "user_input", "query", "question", "prompt", "user_message", "message")
 _IDS = ("id", "test_id", "case_id", "test_case_id", "name", "test_name", "title")
 
+_TOOL_NAMES = ("name", "tool", "tool_name", "function", "function_name")
 # These describe a case. Any other field may be a demand or a part of the input, so it cannot be passed over.
 _REMARKS = frozenset(
     """description why notes note comment rationale bucket category type tags labels layer difficulty priority severity
@@ -125,9 +126,7 @@ def _call(value: Any) -> Any:
     if isinstance(value.get("function"), dict):
         value = value["function"]
     keys = {snake_case(key): item for key, item in value.items()}
-    name = next(
-        (keys.pop(key) for key in ("name", "tool", "tool_name", "function", "function_name") if key in keys), None
-    )
+    name = next((keys.pop(key) for key in _TOOL_NAMES if key in keys), None)
     args = next((keys.pop(key) for key in ("arguments", "args", "parameters", "params", "input") if key in keys), None)
     if keys or name is None:
         raise Unconvertible("a call is a name with its arguments, and nothing else")
