@@ -10,9 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from model_server import ModelServer, Turn
 
-from seatrial.curate import drafts, labels, promote
-from seatrial.curate.listing import Listing
-from seatrial.curate.personal import scrubbed
+from seatrial.curate import labels
+from seatrial.curate.drafting import drafts, promote
+from seatrial.curate.drafting.listing import Listing
+from seatrial.curate.drafting.personal import scrubbed
 from seatrial.suite.documents import Document
 from seatrial.transcript import Call, Transcript
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from seatrial.curate.drafts import Draft
+from seatrial.curate.drafting.drafts import Draft
 from seatrial.reports.lines import BLANK, OUTCOME_TONES, SIGNS, Line, Span, line
 from seatrial.results import CheckResult
 from seatrial.values import clip, count

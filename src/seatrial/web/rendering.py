@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from aiohttp import web
 from jinja2 import Environment
 
-from seatrial.curate import yaml_text
+from seatrial.curate.drafting import yaml_text
 from seatrial.reports import comparison, sides, templating, trends
 from seatrial.web import charts
 

@@ -12,7 +12,8 @@ from seatrial.errors import Refusal
 def accept(suite: str | None, name: str | None, yes: bool, discard: bool) -> None:
     """Show each draft, or the one named, and on your word save it in the suite."""
     from seatrial.cli.drafts import finding, in_full
-    from seatrial.curate import drafts, labels
+    from seatrial.curate import labels
+    from seatrial.curate.drafting import drafts
     from seatrial.reports.lines import BLANK, line
 
     loaded = labels.open_suite(suite)

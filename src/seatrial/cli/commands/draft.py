@@ -13,21 +13,22 @@ from seatrial.cli import console
 @click.option("--prompt", "prompts", multiple=True, metavar="FILE", help="The agent's prompt. May be repeated.")
 def draft(suite: str | None, model: str | None, base_url: str | None, wanted: int, prompts: tuple[str, ...]) -> None:
     """Propose cases for what the suite does not cover. They run only once you accept them."""
-    from seatrial.curate import drafts, labels
+    from seatrial.curate import labels
+    from seatrial.curate.drafting import drafts
     from seatrial.reports.lines import BLANK, Span, line
     from seatrial.suite.documents import display
     from seatrial.values import count
 
     loaded = labels.open_suite(suite)
     if model:
-        from seatrial.curate.proposals import from_model
+        from seatrial.curate.drafting.proposals import from_model
 
         spec = {"model": model, **({"base_url": base_url} if base_url else {})}
         added, dropped = from_model(loaded, spec, wanted, prompts)
     elif base_url or prompts:
         raise click.UsageError("--base-url and --prompt need --model.")
     else:
-        from seatrial.curate.templates import from_templates
+        from seatrial.curate.drafting.templates import from_templates
 
         added, dropped = from_templates(loaded), []
     console.show(line(Span(each.id, "strong"), f"  {each.case['why']}") for each in added)

@@ -21,8 +21,9 @@ def promote(
     In a file, CASE may also be a line or a trace id.
     """
     from seatrial.cli.drafts import in_full
-    from seatrial.curate import drafts, labels
-    from seatrial.curate import promote as promoting
+    from seatrial.curate import labels
+    from seatrial.curate.drafting import drafts
+    from seatrial.curate.drafting import promote as promoting
     from seatrial.reports.lines import BLANK, line
     from seatrial.suite.documents import display
 

@@ -2,9 +2,9 @@
 
 from aiohttp import web
 
-from seatrial.curate import drafts
-from seatrial.curate import promote as promoting
-from seatrial.curate.drafts import Draft
+from seatrial.curate.drafting import drafts
+from seatrial.curate.drafting import promote as promoting
+from seatrial.curate.drafting.drafts import Draft
 from seatrial.errors import Refusal
 from seatrial.suite.model import Suite
 from seatrial.values import digest

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import yaml
 
-from seatrial.curate.yaml_text import block, flow
+from seatrial.curate.drafting.yaml_text import block, flow
 from seatrial.errors import Refusal
 from seatrial.host import versioned
 from seatrial.suite.documents import Document, display

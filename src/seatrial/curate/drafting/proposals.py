@@ -8,11 +8,11 @@ from typing import Any
 
 import msgspec
 
-from seatrial.curate import drafts
-from seatrial.curate.drafts import Draft
-from seatrial.curate.promote import slug
-from seatrial.curate.templates import example, setting
-from seatrial.curate.written import Written
+from seatrial.curate.drafting import drafts
+from seatrial.curate.drafting.drafts import Draft
+from seatrial.curate.drafting.promote import slug
+from seatrial.curate.drafting.templates import example, setting
+from seatrial.curate.drafting.written import Written
 from seatrial.errors import CannotEvaluate, Invalid, Refusal
 from seatrial.host.tables import read_text
 from seatrial.models.client import ModelClient

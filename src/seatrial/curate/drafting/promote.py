@@ -9,10 +9,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from seatrial.curate import drafts, labels
-from seatrial.curate.drafts import Draft, Incident
-from seatrial.curate.personal import scrubbed
-from seatrial.curate.written import Written
+from seatrial.curate import labels
+from seatrial.curate.drafting import drafts
+from seatrial.curate.drafting.drafts import Draft, Incident
+from seatrial.curate.drafting.personal import scrubbed
+from seatrial.curate.drafting.written import Written
 from seatrial.errors import Refusal, suggestion
 from seatrial.formats.traces.files import read_files
 from seatrial.patterns.matcher import literal

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from seatrial.curate import drafts
-from seatrial.curate.drafts import Draft
-from seatrial.curate.written import Written
+from seatrial.curate.drafting import drafts
+from seatrial.curate.drafting.drafts import Draft
+from seatrial.curate.drafting.written import Written
 from seatrial.suite.model import Suite, tools_named
 from seatrial.values import children
 

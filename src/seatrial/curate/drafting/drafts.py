@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from seatrial.curate.listing import Listing, rewrite
-from seatrial.curate.personal import Replacement
-from seatrial.curate.yaml_text import block
+from seatrial.curate.drafting.listing import Listing, rewrite
+from seatrial.curate.drafting.personal import Replacement
+from seatrial.curate.drafting.yaml_text import block
 from seatrial.errors import Refusal, suggestion
 from seatrial.host.locks import locked
 from seatrial.host.secrets import Secrets
