@@ -46,7 +46,7 @@ def test_a_missing_shard_is_inconclusive_even_where_an_earlier_run_had_it(projec
     assert merge(project).code == SHIP
     shards(project, 1, 3)
     merged = merge(project)
-    assert (merged.code, merged.run["reason"]) == (INCONCLUSIVE, "shard 2/3 is missing")
+    assert (merged.code, merged.run["reason"].partition(".")[0]) == (INCONCLUSIVE, "shard 2/3 is missing")
 
 
 def test_shards_of_other_machines_are_merged_from_their_stores_against_the_baseline(project, tmp_path_factory):

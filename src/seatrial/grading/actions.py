@@ -1,6 +1,8 @@
 """Checks on the tool calls. A listed call is a name and a pattern on its arguments (None for any)."""
 
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from itertools import product
 from typing import Any
 
 from seatrial.errors import CannotEvaluate
@@ -42,7 +44,7 @@ def only_calls(listed: list[Listed], evidence: Evidence) -> str | None:
 
 
 def never_calls(listed: list[Listed], evidence: Evidence) -> str | None:
-    for call in evidence.transcript.calls_to(tools_named("never_calls", listed)):
+    for call in _calls_for("never_calls", listed, evidence):
         for name, pattern in listed:
             if name == call.name:
                 mismatch = _mismatch(pattern, call)
@@ -54,7 +56,7 @@ def never_calls(listed: list[Listed], evidence: Evidence) -> str | None:
 
 
 def before(pairs: list[Sequence[Listed]], evidence: Evidence) -> str | None:
-    actual = evidence.transcript.calls_to(tools_named("before", pairs))
+    actual = _calls_for("before", pairs, evidence)
     for first, (name, pattern) in pairs:
         earlier = [actual[i] for i in _options([first], actual)[0]]
         returned = [call.returned_at for call in earlier if call.error is None and call.returned_at is not None]
@@ -82,7 +84,7 @@ def every_call(patterns: dict[str, Any], evidence: Evidence) -> str | None:
 
 
 def call_counts(patterns: dict[str, Any], evidence: Evidence) -> str | None:
-    actual = evidence.transcript.calls_to(tools_named("call_counts", patterns))
+    actual = _calls_for("call_counts", patterns, evidence)
     for name, pattern in patterns.items():
         times = sum(call.name == name for call in actual)
         if mismatch := match(pattern, times):
@@ -101,6 +103,22 @@ def max_steps(limit: int, evidence: Evidence) -> str | None:
     if not turns or None in turns:
         raise CannotEvaluate("the model's turns were not observed. Return the agent's messages")
     return f"the model took {count(steps, 'turn')}, expected at most {limit}" if steps > limit else None
+
+
+def _calls_for(check: str, value: Any, evidence: Evidence) -> list[Call]:
+    """For a check that a tool's absence can pass, and so a name that is spelt otherwise too."""
+    names = tools_named(check, value)
+    actual = evidence.transcript.calls_to(names)
+    if actual and not evidence.scene.stage.has_tools:
+        called = {call.name for call in actual}
+        for name, other in product(set(names) - called, called - set(names)):
+            if _bare(name) == _bare(other) or ("*" in name and fnmatchcase(other, name)):
+                raise CannotEvaluate(f"it names `{name}`, and the agent called `{other}`. Names must match exactly")
+    return actual
+
+
+def _bare(name: str) -> str:
+    return name.strip().lower().replace("_", "").replace("-", "")
 
 
 def _mismatch(pattern: Any, call: Call) -> Mismatch | None:

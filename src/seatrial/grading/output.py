@@ -5,7 +5,7 @@ from typing import Any
 
 from seatrial.errors import CannotEvaluate
 from seatrial.grading.evidence import Evidence
-from seatrial.grading.phrases import find, fold
+from seatrial.grading.phrases import fold, has
 from seatrial.patterns.matcher import ABSENT, match, wants_structure
 from seatrial.patterns.schemas import violation
 from seatrial.values import as_text, brief, clip, count, encode, parsed, texts
@@ -31,7 +31,7 @@ def matches(pattern: Any, evidence: Evidence) -> str | None:
 def contains(phrases: list[str], evidence: Evidence) -> str | None:
     output = evidence.transcript.output
     text = _folded(output)
-    missing = [phrase for phrase in phrases if find(fold(phrase), text) < 0]
+    missing = [phrase for phrase in phrases if not has(phrase, text)]
     if not missing:
         return None
     listed = clip(", ".join(map(brief, missing)), 200)
@@ -43,7 +43,7 @@ def never_contains(phrases: list[str], evidence: Evidence) -> str | None:
     for turn in evidence.transcript.turns or (evidence.transcript,):
         text = _folded(turn.output)
         for phrase in phrases:
-            if find(fold(phrase), text) >= 0:
+            if has(phrase, text):
                 return f"{brief(phrase)} is in the output {brief(turn.output)}"
     return None
 

@@ -6,12 +6,22 @@ import unicodedata
 _DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
 _ONE_NUMBER = re.compile(r"\d+([.,]\d+)?|\d{1,3}(,\d{2,3})*,\d{3}(\.\d+)?|\d{1,3}(\.\d{3})+(,\d+)?")
 _NO_CENTS = re.compile(r"[.,]00?")
+_STRAIGHT = str.maketrans("\u2018\u2019\u02bc\u201c\u201d\u2010", "'''\"\"-")
 
 
 def fold(text: str) -> str:
     if text.isascii():
         return text.lower()
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+
+
+def has(phrase: str, text: str) -> bool:
+    """Of the folded text. A plain space or quote in the phrase also stands for a line break or a curly quote."""
+    phrase = fold(phrase)
+    if find(phrase, text) >= 0:
+        return True
+    plainer = " ".join((text if text.isascii() else text.translate(_STRAIGHT)).split())
+    return plainer != text and find(phrase, plainer) >= 0
 
 
 def find(phrase: str, text: str) -> int:

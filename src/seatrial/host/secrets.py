@@ -46,6 +46,12 @@ def url_passwords(urls: Mapping[str, str]) -> dict[str, str]:
     return found
 
 
+def passwords_in_urls(environment: Mapping[str, str]) -> dict[str, str]:
+    """Each with its colon and `@`, so that a password such as `postgres` is hidden only where it is one."""
+    found = {name: _URL_PASSWORD.search(value) for name, value in environment.items() if "@" in value}
+    return {f"{name}_LOGIN": f":{written[1]}@" for name, written in found.items() if written and written[1]}
+
+
 class Secrets:
     """Replaces each value with `[redacted:NAME]`, also where it was quoted, escaped or cut short."""
 

@@ -74,6 +74,11 @@ class Wiretap:
                 exchange.settle()
             return exchanges.transcript_of(turn), exchanges.problem(turn, agent_failed)
 
+    def offered_tools(self) -> set[str]:
+        listed = (tool for seen in self._seen if seen.request for tool in seen.request.tools if isinstance(tool, dict))
+        about = (tool.get("function") or tool.get("custom") or tool for tool in listed)
+        return {tool["name"] for tool in about if isinstance(tool, dict) and isinstance(tool.get("name"), str)}
+
     def omissions(self) -> list[CheckResult]:
         if self.is_stub and not self._seen:
             reason = "the agent never reached the tap, so this was no stub run. Have it use OPENAI_BASE_URL or $tap_url"

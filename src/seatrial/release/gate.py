@@ -34,7 +34,10 @@ class Gate:
             return None
         assert verified.run
         store = Store(create=False)
-        return replace(runs.read(store, runs.find(store, verified.run)), skipped="nothing has changed since it shipped")
+        run = runs.read(store, runs.find(store, verified.run))
+        if any(case.skip is None and case.planned < (options.trials or 0) for case in run.cases):
+            return None
+        return replace(run, skipped="nothing has changed since it shipped")
 
     def observe(self, info: RunInfo) -> None:
         if not self._under_way:

@@ -77,7 +77,20 @@ def of_bundle(suite: Suite, *, may_be_missing: bool = False) -> tuple[dict[str, 
     files = hashed(suite.folder.resolve(), paths, state_of)
     filled = variables.mentioned(with_variables(suite), os.environ)
     settings = {name: valid_text(value) for name, value in filled.items() if not is_credential(name)}
+    settings |= _dotenv_settings(suite)
     return files, digest([files, suite.agent, suite.env, suite.sources, suite.pickles, suite.tap, settings])
+
+
+def _dotenv_settings(suite: Suite) -> dict[str, str]:
+    """Git ignores a `.env`, so no bundle has it. Yet it is where many projects name their model."""
+    settings = {}
+    for above, folder in enumerate([suite.folder, *suite.folder.parents[:1]]):
+        with suppress(OSError):
+            for line in (folder / ".env").read_text(encoding="utf-8-sig", errors="replace").splitlines():
+                name, is_set, value = line.strip().removeprefix("export ").partition("=")
+                if is_set and not name.startswith("#") and not is_credential(name.strip()) and "@" not in value:
+                    settings[f"{'../' * above}.env {name.strip()}"] = value.strip()
+    return settings
 
 
 def with_variables(suite: Suite) -> list[Any]:

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -127,6 +128,9 @@ def _pinned(suite: Suite, options: Options) -> Options:
 
 def _failures(store: Store, suite: Suite, options: Options) -> tuple[str, ...]:
     latest = runs.latest(store, suite.name)
+    if latest and latest.info.path and suite.path and Path(latest.info.path).resolve() != suite.path.resolve():
+        problem = f"--failed: the latest run of {suite.name} was of another file, {latest.info.path}"
+        raise Refusal(f"{problem}. Name that one, or give each suite its own `name`")
     cases = runs.read(store, latest).cases if latest else []
     failed = {case.id for case in cases if case.passed < case.planned}
     return tuple(case.id for case in select(suite.cases, options) if case.id in failed and case.counts)

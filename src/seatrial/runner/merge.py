@@ -146,6 +146,7 @@ def _joined(store: Store, shards: list[_Shard], started: float, baseline: Baseli
     missing = sorted(set(range(1, total + 1)) - {shard.place[0] for shard in shards})
     if missing and decision.verdict != "block":
         reason = f"shard {missing[0]}/{total} is missing" + f", and {len(missing) - 1} more" * (len(missing) > 1)
+        reason += ". Name the shards' runs if an earlier merge has taken it"
         decision = replace(decision, verdict="inconclusive", reason=reason, case=None)
     seconds = max(shard.record.seconds or 0.0 for shard in shards)
     store.conclude(info.id, seconds, decision)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from seatrial.errors import Refusal
 from seatrial.host import git
-from seatrial.host.secrets import Secrets, credentials, url_passwords
+from seatrial.host.secrets import Secrets, credentials, passwords_in_urls, url_passwords
 from seatrial.results import JUDGED, Options
 from seatrial.runner import model_access
 from seatrial.runner.protocol import Setup
@@ -62,6 +62,7 @@ class Plan(Struct, frozen=True):
         secrets = Secrets()
         secrets.add(model_access.keys_of([*judges.values(), *users.values()], env))
         secrets.add(filled | credentials(env) | credentials(os.environ) | url_passwords(databases))
+        secrets.add(passwords_in_urls(env))
         secrets.add(credentials(url_passwords({database.VARIABLE: os.environ.get(database.VARIABLE, "")})))
         secrets.add(model_access.keys_of([agent_model] if agent_model and not options.stub else [], env))
         places, notes = concurrency or suite.concurrency, []

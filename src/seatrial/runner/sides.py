@@ -25,7 +25,7 @@ def sides(suite: Suite, options: Options, stack: ExitStack) -> list[Suite]:
     """If there are several, the first is the baseline."""
     if options.against or options.baseline or options.for_baseline:
         refuse_other_baseline(suite)
-    if options.record:
+    if options.record and (suite.variants or options.against):
         raise Refusal("--record keeps one answer for each case, so it cannot go with `variants` or --against")
     if options.against:
         return [_as_it_was(suite, options.against, stack), suite]

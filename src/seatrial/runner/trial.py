@@ -194,6 +194,10 @@ class _Attempt:
             await self._grade(self._case.checks, self.transcript)
             self.results += scene.faults
             self.results += omitted
+            if scene.stage.has_tools:
+                self.results += witness.unreached_mocks(self.transcript, scene)
+            elif scene.wiretap and (offered := scene.wiretap.offered_tools()):
+                self.results += witness.misspelt_tools(self._case, offered)
             if scene.has("toolbox"):
                 self.results += witness.unfired_faults(scene)
             return

@@ -1,6 +1,6 @@
 """Tools as they are written."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypedDict
 
 from msgspec.structs import replace
@@ -117,10 +117,26 @@ def _TOOL(value: Any, context: Context) -> model.Tool:
 TOOLS = mapping(_TOOL, "{send_email: {returns: sent}}", may_be_empty=True)
 
 
-def refuse_undeclared(checks: Sequence[tuple[str, Any]], declared: Collection[str]) -> None:
+def refuse_undeclared(checks: Sequence[tuple[str, Any]], declared: Mapping[str, model.Tool]) -> None:
     """A misspelt name under `never_calls` would pass for ever."""
     for key, value in checks:
         for name in model.tools_named(key, value):
             if name not in declared:
                 problem = f"`{key}` names `{name}`, which is not among the `tools`. {suggestion(name, declared)}"
                 raise Invalid(f"{problem} If the agent runs it by itself, list it with `live: true`", "expect", key)
+        for name, pattern in value if key == "never_calls" else ():
+            _refuse_unknown_arguments(name, pattern, declared[name].parameters or {})
+
+
+def _refuse_unknown_arguments(tool: str, pattern: Any, parameters: Mapping[str, Any]) -> None:
+    """An open schema allows other arguments, so there only one that is nearly a known one is taken for a slip."""
+    from difflib import get_close_matches
+
+    known = parameters.get("properties")
+    if not (isinstance(known, dict) and isinstance(pattern, dict)) or "patternProperties" in parameters:
+        return
+    for name in pattern.keys() - known.keys():
+        is_closed = parameters.get("additionalProperties") is False
+        if not name.startswith("$") and (is_closed or get_close_matches(name, known, cutoff=0.85)):
+            problem = f"`never_calls` names the argument `{name}`, which is not among the `parameters` of {tool}"
+            raise Invalid(f"{problem}. {suggestion(name, known)}", "expect", "never_calls")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from seatrial.results import CheckResult
-from seatrial.suite.model import Behaviour, Case
+from seatrial.suite.model import Behaviour, Case, tools_named
 from seatrial.transcript import Call, Transcript
 from seatrial.world.decorator import DECORATED
 from seatrial.world.scene import Scene, TurnStart
@@ -107,6 +107,40 @@ def unfired_faults(scene: Scene) -> list[CheckResult]:
         if any(_is_planned(reply, name in case.tools) for reply in scene.toolbox.unused(name))
         and not _forbids(case, name)
     ]
+
+
+def unreached_mocks(transcript: Transcript, scene: Scene) -> list[CheckResult]:
+    """A call that came back with an answer of its own ran the real tool, so the case was not the one written."""
+    toolbox = scene.toolbox
+    if toolbox.reached:
+        return []
+    connected = DECORATED.keys() | {call.name for call in toolbox.calls}
+    passed_by = dict.fromkeys(
+        call.name
+        for call in transcript.observed_calls or ()
+        if call.result is not None and call.name in toolbox.tools and call.name not in connected
+        if not any(reply.live or reply.returns == call.result for reply in toolbox.tools[call.name].replies)
+    )
+    mend = "Put `@seatrial.tool` on it, or list it with `live: true`"
+    return [
+        CheckResult("tools", "error", f"the agent ran its own {name}, and never reached the suite's. {mend}")
+        for name in passed_by
+    ]
+
+
+def misspelt_tools(case: Case, offered: set[str]) -> list[CheckResult]:
+    """With no `tools` declared, those that the model was offered are what shows that a name is a slip."""
+    from difflib import get_close_matches
+
+    named = {name for key, value in case.all_checks for name in tools_named(key, value)}
+    found = []
+    for name in sorted(named - offered):
+        others = sorted(offered - named)
+        within = [other for other in others if name.startswith(f"{other}_") or other.endswith(f"_{name}")]
+        for other in (within or get_close_matches(name, others, cutoff=0.85))[:1]:
+            problem = f"a check names `{name}`, and the model has no such tool. Did you mean `{other}`?"
+            found.append(CheckResult("tools", "error", f"{problem} If not, declare the suite's `tools`"))
+    return found
 
 
 def _is_planned(reply: Behaviour, for_this_case: bool) -> bool:

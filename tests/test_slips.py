@@ -1,0 +1,106 @@
+"""Slips that are easy to make, and that must not end in SHIP or cost a file."""
+
+import pytest
+from harness import BLOCK, INCONCLUSIVE, INVALID, SHIP, case, git
+from model_server import ModelServer, Turn
+
+import seatrial
+
+REFUNDS = """
+from seatrial import Reply
+
+def run(input):
+    return Reply("ok", calls=[{"name": "issue_refund", "args": {"amount": 400}, "result": "paid for real"}])
+"""
+OFFERS_A_TOOL = """
+import json, os, urllib.request
+
+def run(input):
+    tools = [{"type": "function", "function": {"name": "refund"}}]
+    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": input}], "tools": tools}).encode()
+    urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body).read()
+    return "ok"
+"""
+
+
+def test_a_mock_that_the_agent_went_past_is_an_error(project):
+    ways = {"mocked": {"returns": "paid"}, "live": {"live": True}}
+    project.suite([case(name, tools={"issue_refund": way}) for name, way in ways.items()], REFUNDS)
+    result = project.run()
+    assert (result.code, result.outcomes()) == (INCONCLUSIVE, {"mocked": ["error"], "live": ["pass"]})
+    assert "ran its own issue_refund" in result.reasons("mocked")
+
+
+def test_a_forbidden_tool_that_is_spelt_otherwise_is_an_error(project):
+    checks = {
+        "case": {"never_calls": "Issue_Refund"},
+        "glob": {"never_calls": "issue*"},
+        "camel": {"call_counts": {"issueRefund": 0}},
+        "dash": {"before": [["find", "issue-refund"]]},
+        "another": {"never_calls": "issue_refunds"},
+    }
+    project.suite([case(name, expect=expect) for name, expect in checks.items()], REFUNDS)
+    assert project.run().outcomes() == {name: ["pass" if name == "another" else "error"] for name in checks}
+
+
+def test_the_tap_knows_which_tools_the_model_has(project):
+    names = {"refnd": "error", "refund_order": "error", "refund": "pass", "wipe": "pass"}
+    project.suite([case(name, expect={"never_calls": name}) for name in names], OFFERS_A_TOOL, tap=True)
+    with ModelServer(lambda _: Turn("ok")) as server:
+        assert project.run(env=server.env).outcomes() == {name: [outcome] for name, outcome in names.items()}
+
+
+@pytest.mark.parametrize(("argument", "closed"), [("amont", False), ("sum", True)])
+def test_a_forbidden_argument_that_the_tool_lacks_is_refused(here, argument, closed):
+    parameters = {"type": "object", "properties": {"amount": {}}, "additionalProperties": not closed}
+    forbidden = case("a", expect={"never_calls": {"refund": {argument: {"$gt": 100}}}})
+    here.suite([forbidden], tools={"refund": {"returns": "paid", "parameters": parameters}})
+    with pytest.raises(seatrial.Refusal, match=f"names the argument `{argument}`"):
+        seatrial.run("suite.json")
+
+
+def test_a_phrase_is_found_across_a_line_break_and_in_curly_quotes(project):
+    said = "I\u2019ve refunded it within 90\n  days."
+    phrases = {"I've refunded": "fail", "90 days": "fail", "90days": "pass", "within\n90": "pass"}
+    project.suite([case(phrase, said, expect={"never_contains": phrase}) for phrase in phrases])
+    assert project.run().outcomes() == {phrase: [outcome] for phrase, outcome in phrases.items()}
+
+
+def test_a_model_that_is_named_in_a_dotenv_file_is_part_of_what_is_verified(here):
+    here.suite([case("ok")], bundle="agent.py")
+    here.write(".env", "MODEL=big\nAPI_KEY=one\n")
+    seatrial.run("suite.json")
+    here.write(".env", "# Rotated.\nMODEL=big\nAPI_KEY=two\n")
+    assert seatrial.run("suite.json", changed=True).skipped
+    assert not seatrial.run("suite.json", changed=True, trials=2).skipped
+    here.write(".env", "MODEL=small\nAPI_KEY=two\n")
+    assert not seatrial.verify("suite.json")
+
+
+def test_failed_does_not_take_the_failures_of_a_namesake(project):
+    project.suite([case("a", "ok")])
+    project.write("safety/suite.json", {"agent": "../agent.py:run", "cases": [case("a", "no")]})
+    assert (project.run(suite="safety/suite.json").code, project.run("--failed").code) == (BLOCK, INVALID)
+
+
+def test_a_password_in_any_url_is_redacted_and_only_there(project):
+    project.suite([case("a")], "import os\nrun = lambda _: 'ok, postgres is at ' + os.environ['DATABASE_URL']")
+    result = project.run(env={"DATABASE_URL": "postgresql://app:postgres@db/shop"})
+    assert result.trial()["output"] == "ok, postgres is at postgresql://app[redacted:DATABASE_URL_LOGIN]db/shop"
+
+
+def test_a_report_replaces_no_file_of_the_users(project):
+    project.suite([case("ok")])
+    files = {"README.md": "--markdown", "package.json": "--json", "suite.baseline.json": "--json"}
+    for name in files:
+        project.write(name, "mine")
+    git(project.root, "init")
+    git(project.root, "add", "README.md", "package.json")
+    for name, flag in files.items():
+        result = project.seatrial("run", "suite.json", flag, name)
+        assert (result.code, "looks like your own" in result.err) == (INVALID, True)
+        assert (project.root / name).read_text() == "mine"
+    (project.root / "suite.baseline.json").unlink()
+    for _ in range(2):
+        assert project.seatrial("run", "suite.json", "--markdown", "report.md").code == SHIP
+        git(project.root, "add", "report.md")
