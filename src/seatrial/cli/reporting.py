@@ -106,12 +106,21 @@ def prepare(destination: str | None, *suites: str, flag: str = "--json") -> None
     _remove_earlier(destination)
     if destination not in (None, console.STDOUT):
         with _writing(Path(destination)) as path:
-            users_own = (".yaml", ".yml", ".py", *[".json"] * (flag != "--json"))
-            if path.suffix in users_own or path.resolve() in [Path(suite).resolve() for suite in suites]:
+            if _is_the_users(path, flag) or path.resolve() in [Path(suite).resolve() for suite in suites]:
                 raise Refusal(f"cannot write the report to {path}, which looks like your own. Give {flag} a new path")
             path.parent.mkdir(parents=True, exist_ok=True)
             if not os.access(path if path.exists() else path.parent, os.W_OK) or path.is_dir():
                 raise Refusal(f"cannot write the report to {path}. Name a file that may be written")
+
+
+def _is_the_users(path: Path, flag: str) -> bool:
+    """An earlier report of ours has been removed by now."""
+    from seatrial.host import git
+    from seatrial.suite.entries import is_own_file
+
+    if path.suffix in (".yaml", ".yml", ".py") or (path.suffix == ".json" and flag != "--json") or is_own_file(path):
+        return True
+    return path.is_file() and path.stat().st_size > 0 and git.is_tracked(path)
 
 
 def _remove_earlier(destination: str | None) -> None:

@@ -45,6 +45,13 @@ def unignored(folder: Path) -> list[str] | None:
         return None
 
 
+def is_tracked(path: Path) -> bool:
+    try:
+        return bool(git(path.parent, "--literal-pathspecs", "ls-files", "--", path.name))
+    except OSError:
+        return False
+
+
 def ignored(folder: Path, paths: list[Path]) -> set[Path]:
     try:
         listed = git(folder, "check-ignore", "-z", "--stdin", stdin="\0".join(map(str, paths))) if paths else ""
