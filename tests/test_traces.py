@@ -540,7 +540,7 @@ def test_protobuf_from_a_real_framework_and_sdk(project):
     assert private.usage == full.usage and full.usage.total_tokens
     project.write("blocked/opentelemetry.py", "")
     refused = project.seatrial("show", "full.pb", env={"PYTHONPATH": f"blocked:{project.env.get('PYTHONPATH', '')}"})
-    assert refused.code == INVALID and "pip install 'seatrial[otel]'" in refused.err
+    assert refused.code == INVALID and "needs the `otel` extra" in refused.err
 
 
 @pytest.mark.parametrize(
