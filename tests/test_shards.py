@@ -84,7 +84,7 @@ def test_unlike_shards_are_refused(project):
         (other_count.run["id"], "differ in the number of shards"),
         (edited.run["id"], "differ in their agent"),
         (whole.run["id"], "is not a shard"),
-        ("agent.py", "cannot be opened"),
+        ("agent.py", "is not a database"),
     ]:
         result = merge(project, first, other)
         assert (result.code, words in result.err) == (INVALID, True), result.err
