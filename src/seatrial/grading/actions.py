@@ -109,7 +109,7 @@ def _calls_for(check: str, value: Any, evidence: Evidence) -> list[Call]:
     """For a check that a tool's absence can pass, and so a name that is spelt otherwise too."""
     names = tools_named(check, value)
     actual = evidence.transcript.calls_to(names)
-    if actual and not evidence.scene.stage.has_tools:
+    if actual and not evidence.has_tools:
         called = {call.name for call in actual}
         for name, other in product(set(names) - called, called - set(names)):
             if _bare(name) == _bare(other) or ("*" in name and fnmatchcase(other, name)):

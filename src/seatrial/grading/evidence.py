@@ -17,11 +17,12 @@ _LARGEST_KEPT = 100_000
 
 
 class Evidence(Struct, frozen=True):
-    """`sources` is the suite's JSONPath to the cited sources."""
+    """`sources` is the suite's JSONPath to the cited sources. With `has_tools`, the loader has checked tools' names."""
 
     transcript: Transcript
     scene: Scene
     sources: str | None
+    has_tools: bool = False
 
     @property
     def trial(self) -> Trial:

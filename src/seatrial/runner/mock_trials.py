@@ -28,7 +28,7 @@ def outcomes(suite: Suite, trials: Iterable[tuple[Case, Transcript]]) -> list[Ou
     found: list[Outcome] = []
     waiting: dict[int, tuple[Case, bytes]] = {}
     for case, transcript in trials:
-        outcome = _here(case, transcript, suite.sources)
+        outcome = _here(case, transcript, suite)
         if outcome != "fail" and any(_is_users_code(*check) for check in case.all_checks):
             waiting[len(found)] = case, encode(transcript)
         found.append(outcome)
@@ -42,13 +42,14 @@ def _is_users_code(key: str, value: Any) -> bool:
     return key == "python" or (key == "schema" and isinstance(value, str))
 
 
-def _here(case: Case, transcript: Transcript, sources: str | None) -> Outcome:
+def _here(case: Case, transcript: Transcript, suite: Suite) -> Outcome:
     outcome: Outcome = "pass"
     turns = [(turn.checks, said) for turn, said in zip(case.turns, transcript.turns, strict=False)]
     for checks, said in (*turns, (case.checks, transcript)):
         ours = [check for check in checks if check[0] in _ON_TRANSCRIPT and not _is_users_code(*check)]
+        evidence = Evidence(said, cast(Scene, None), suite.sources, bool(suite.tools or case.tools))
         try:  # These checks look at no scene, and never suspend.
-            grade(ours, Evidence(said, cast(Scene, None), sources), lambda _: None).__await__().send(None)
+            grade(ours, evidence, lambda _: None).__await__().send(None)
         except StopIteration as graded:
             for result in graded.value:
                 if result.outcome == "fail":

@@ -62,7 +62,7 @@ class Plan(Struct, frozen=True):
         secrets = Secrets()
         secrets.add(model_access.keys_of([*judges.values(), *users.values()], env))
         secrets.add(filled | credentials(env) | credentials(os.environ) | url_passwords(databases))
-        secrets.add(passwords_in_urls(env))
+        secrets.add(passwords_in_urls({name: value for name, value in env.items() if name not in databases}))
         secrets.add(credentials(url_passwords({database.VARIABLE: os.environ.get(database.VARIABLE, "")})))
         secrets.add(model_access.keys_of([agent_model] if agent_model and not options.stub else [], env))
         places, notes = concurrency or suite.concurrency, []

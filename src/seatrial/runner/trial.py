@@ -215,7 +215,8 @@ class _Attempt:
         self.results[graded:] = [result for result in self.results[graded:] if result.outcome == "fail"]
 
     async def _grade(self, checks: Checks, transcript: Transcript, turn: int | None = None) -> None:
-        evidence = Evidence(transcript, self._scene, self._bench.setup.sources)
+        setup = self._bench.setup
+        evidence = Evidence(transcript, self._scene, setup.sources, setup.has_tools)
         self.results += _of_turn(turn, await grade(checks, evidence, partial(self._before_risk, turn)))
 
     def _before_risk(self, turn: int | None, results: list[CheckResult]) -> None:
