@@ -1,5 +1,7 @@
 """Slips that are easy to make, and that must not end in SHIP or cost a file."""
 
+import json
+
 import pytest
 from harness import BLOCK, INCONCLUSIVE, INVALID, SHIP, case, git
 from model_server import ModelServer, Turn
@@ -64,6 +66,14 @@ def test_a_phrase_is_found_across_a_line_break_and_in_curly_quotes(project):
     phrases = {"I've refunded": "fail", "90 days": "fail", "90days": "pass", "within\n90": "pass"}
     project.suite([case(phrase, said, expect={"never_contains": phrase}) for phrase in phrases])
     assert project.run().outcomes() == {phrase: [outcome] for phrase, outcome in phrases.items()}
+
+
+def test_a_phrase_is_found_behind_the_escapes_of_json_text(project):
+    said = json.dumps({"to": "Zoë", "note": 'the "gold"\nplan'})
+    forms = {"bare": said, "fenced": f"```json\n{said}\n```"}
+    phrases = {"zoë": "fail", '"gold" plan': "fail", "note": "fail", "Zoe": "pass"}
+    project.suite([case(form + p, forms[form], expect={"never_contains": p}) for form in forms for p in phrases])
+    assert project.run().outcomes() == {form + p: [outcome] for form in forms for p, outcome in phrases.items()}
 
 
 def test_a_model_that_is_named_in_a_dotenv_file_is_part_of_what_is_verified(here):

@@ -13,6 +13,8 @@ from seatrial.values import as_text, brief, clip, count, encode, parsed, texts
 _URL = re.compile(r"""https?://[^\s<>"'`)\]]+""")
 _IMPLIED_TYPES = {"object": {"properties", "required"}, "array": {"items", "prefixItems", "minItems", "contains"}}
 
+_FENCE = re.compile(r"\A\s*```\w*|```\s*\Z")
+
 
 def matches(pattern: Any, evidence: Evidence) -> str | None:
     output = evidence.transcript.output
@@ -107,7 +109,9 @@ def _not_json(output: Any) -> str:
 
 
 def _folded(output: Any) -> str:
-    """NUL keeps a phrase from being found across two values."""
+    """NUL keeps a phrase from being found across two values. Text that is JSON may spell it with escapes."""
+    if isinstance(output, str) and "\\" in output:
+        output = [output, parsed(_FENCE.sub("", output), default=None)]
     return fold(output if isinstance(output, str) else "\0".join(texts(output)))
 
 
