@@ -6,6 +6,8 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
+from msgspec.structs import replace
+
 from seatrial.errors import Interrupted, suggestion
 from seatrial.release.launching import launch_gated, with_notes
 from seatrial.results import Options, Run, worst
@@ -13,6 +15,7 @@ from seatrial.runner import runs
 from seatrial.runner.experiment import Observer
 from seatrial.runner.launch import Request, launch
 from seatrial.runner.session import Stopped
+from seatrial.runner.spawning import Spare
 from seatrial.suite.loader import SuiteSource, default_suites
 from seatrial.suite.model import Suite
 from seatrial.suite.selection import read_shard
@@ -71,11 +74,15 @@ async def arun(suite: SuiteSource, **options: Unpack[RunOptions]) -> Run:
 
 
 def run_all(
-    suites: Sequence[SuiteSource], observer: Observer | None, **options: Unpack[RunOptions]
+    suites: Sequence[SuiteSource],
+    observer: Observer | None,
+    spare: Spare | None = None,
+    /,
+    **options: Unpack[RunOptions],
 ) -> Generator[Run, None, None]:
     """Yields each suite's run as it ends. With no suites, those in `evals/`."""
     with stopping_on_signals() as stopped:
-        yield from _results(request_of(suites, options), options, stopped, observer)
+        yield from _results(replace(request_of(suites, options), spare=spare), options, stopped, observer)
 
 
 def plan(suites: Sequence[SuiteSource], **options: Unpack[RunOptions]) -> list["Forecast"]:

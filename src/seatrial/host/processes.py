@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import io
 import os
 import signal
 import subprocess
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 _LINEAGE = "SEATRIAL_LINEAGE"
+_FEW = 100
 
 
 class Family:
@@ -85,7 +87,8 @@ def kill(*families: Family) -> None:
             os.killpg(family.process.pid, signal.SIGKILL)
     for family in families:
         family.process.wait()
-    sweep([family._token for family in families])
+    if families:
+        sweep([family._token for family in families], families[0].process.pid if len(families) == 1 else None)
     for family in families:
         if family._sweeper:
             family._sweeper.kill()
@@ -93,25 +96,33 @@ def kill(*families: Family) -> None:
         family._lifeline.close()
 
 
-def sweep(tokens: list[str]) -> None:
+def sweep(tokens: list[str], head: int | None = None) -> None:
     """Kills the families' descendants, whichever group they are in."""
-    for pid in _carrying([token.encode() for token in tokens]):
+    for pid in _carrying([token.encode() for token in tokens], head) if sys.platform == "linux" else ():
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.kill(pid, signal.SIGKILL)
 
 
-def _carrying(tokens: list[bytes]) -> Iterable[int]:
+def _carrying(tokens: list[bytes], head: int | None) -> Iterable[int]:
     """The processes whose environment shows that they descend from one of the families."""
-    if not tokens or sys.platform != "linux":
-        return
-    for entry in os.scandir("/proc"):
-        if entry.name.isdigit():
-            try:
-                environment = Path(entry.path, "environ").read_bytes()
-            except OSError:
-                continue
-            if any(token in environment for token in tokens):
-                yield int(entry.name)
+    for pid in _started_after(head):
+        try:
+            with io.FileIO(f"/proc/{pid}/environ") as file:
+                environment = file.read()
+        except OSError:
+            continue
+        if any(token in environment for token in tokens):
+            yield pid
+
+
+def _started_after(head: int | None) -> Iterable[int]:
+    """Ids count up, so after a brief command only a few need a look. To look at all takes longer than it did."""
+    if head:
+        with contextlib.suppress(OSError):
+            latest = int(Path("/proc/loadavg").read_bytes().split()[-1])
+            if head <= latest < head + _FEW:
+                return range(head + 1, latest + 1)
+    return [int(entry.name) for entry in os.scandir("/proc") if entry.name.isdigit()]
 
 
 def die_with_parent() -> None:

@@ -174,7 +174,7 @@ async def settled(result: Any) -> Any:
     A worker that runs one trial at a time has no running loop, so that sync code is free to start its
     own. There this never suspends, and awaitables run on one loop that lasts as long as the worker.
     """
-    if not inspect.isawaitable(result):
+    if type(result) is str or not inspect.isawaitable(result):
         return result
     asyncio = sys.modules.get("asyncio") or _import_asyncio()
 

@@ -15,10 +15,8 @@ from seatrial.results import Options, Run
 from seatrial.runner import runs
 from seatrial.runner.experiment import Observer
 from seatrial.runner.lineup import Lineup
-from seatrial.runner.link import IN_WORKER
-from seatrial.runner.plan import inherited
-from seatrial.runner.pool import Spare
 from seatrial.runner.session import Stopped
+from seatrial.runner.spawning import IN_WORKER, Spare
 from seatrial.store.runs import RunRecord, Store
 from seatrial.suite import spec
 from seatrial.suite.entries import is_own_file
@@ -41,6 +39,7 @@ class Request(Struct, frozen=True, kw_only=True):
     stop_early: bool = False
     cluster: str | None = None
     vet: Callable[[Suite], Run | None] | None = None
+    spare: Spare | None = None
 
 
 # A suite, with the runs that it resumes: one for each side.
@@ -54,7 +53,7 @@ def launch(
     if os.environ.get(IN_WORKER) == str(os.getppid()):
         raise Refusal('it starts a run when it is imported. Put that under `if __name__ == "__main__":`')
     with ExitStack() as stack:
-        spare = stack.enter_context(closing(Spare(inherited())))
+        spare = stack.enter_context(closing(request.spare or Spare()))
         vetted = [(choice, request.vet and request.vet(choice[0])) for choice in choose(request)]
         own_stacks = [stack.enter_context(ExitStack()) for _ in vetted]
         lineups = [

@@ -11,8 +11,8 @@ from seatrial.results import Options
 from seatrial.runner import identity, runs
 from seatrial.runner.contender import Contender
 from seatrial.runner.experiment import Experiment
-from seatrial.runner.pool import Spare
 from seatrial.runner.session import Session, Stopped
+from seatrial.runner.spawning import Spare
 from seatrial.store.runs import RunRecord, Store
 from seatrial.suite.model import Suite
 from seatrial.suite.selection import select

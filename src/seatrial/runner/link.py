@@ -3,20 +3,15 @@
 import contextlib
 import os
 import select
-import socket
 import subprocess
-import sys
-import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Mapping
 
 from msgspec.json import Decoder
 
-from seatrial.errors import Refusal
 from seatrial.host import processes
 from seatrial.host.logs import Log
-from seatrial.runner.board import CHECKS, NOBODY, QUEUED, TEARDOWN, Board
+from seatrial.runner.board import CHECKS, NOBODY, QUEUED, TEARDOWN
 from seatrial.runner.losses import Loss, Traces, lost, teardown_of
 from seatrial.runner.protocol import (
     Called,
@@ -32,13 +27,9 @@ from seatrial.runner.protocol import (
     Setup,
     Spent,
 )
+from seatrial.runner.spawning import MAX_QUEUED, Spawned
 from seatrial.store.runs import TrialRecord
-from seatrial.suite.model import MAX_CONCURRENCY
 from seatrial.values import encode
-from seatrial.world.decorator import TOOLS_URL
-
-MAX_QUEUED = 256
-IN_WORKER = "SEATRIAL_WORKER"
 
 # A shared worker cancels its own overdue trials. It is killed only if it has not done so after this long.
 _SHARED_GRACE = 0.5
@@ -48,20 +39,11 @@ _MEMORY = 0.998
 _read_events = Decoder(Event).decode_lines
 
 
-def _listener() -> socket.socket:
-    """The worker's server's socket. It is made here so that its address is in the worker's first environment."""
-    try:
-        return socket.create_server(("127.0.0.1", 0), backlog=socket.SOMAXCONN)
-    except OSError:
-        return socket.socket()  # No loopback. Everything but the tools address works without.
-
-
 class Link:
     """Finished trials gather in `finished`, jobs never started in `returned`, and lost trials' in `teardowns`."""
 
-    def __init__(self, env: Mapping[str, str]) -> None:
-        """The worker starts, and waits to be briefed."""
-        self.env = env
+    def __init__(self, worker: Spawned, setup: Setup) -> None:
+        self.family, self.socket, self.output, self._board = worker.family, worker.socket, worker.output, worker.board
         self.ready: Ready | None = None
         self.refused: Refused | None = None
         self.startup_log = Log()
@@ -72,57 +54,23 @@ class Link:
         self.jobs: dict[int, Job] = {}
         self.finished: list[TrialRecord] = []
         self.returned: list[Job] = []
-        self.spawned = self.busy_since = time.monotonic()
+        self.spawned = self.busy_since = worker.since
         self.pace: float | None = None  # Seconds that a trial has lately taken.
-        self._seconds = self._trials = 0.0
-        self._free: list[int] = []
+        self.timed = self._trials = 0.0  # The seconds and the trials that `pace` rests on.
+        self._first_done: tuple[float, float] | None = None  # When, and the worker's processor time then.
+        self._cpu = 0.0
+        self.load = 0.0  # The share of a core that it has used since.
+        self._free = list(range(setup.places + MAX_QUEUED))
         self.teardowns: list[Job] = []
         self.notes: list[str] = []
         self._traces: dict[int, Traces] = defaultdict(Traces)
         self._unread = bytearray()
-        self._unsent = bytearray()
-        try:
-            self._spawn(env)
-        except OSError as error:
-            mend = "Make room in the temporary folder, or lower `concurrency`. A run that had begun takes --resume"
-            raise Refusal(f"a worker cannot be started: {error.strerror}. {mend}") from None
-
-    def brief(self, setup: Setup) -> "Link":
-        self._free = list(range(setup.places + MAX_QUEUED))
-        self._unsent += encode(setup) + b"\n"
-        self.flush()
-        return self
-
-    def _spawn(self, env: Mapping[str, str]) -> None:
-        self.socket, theirs = socket.socketpair()
-        with theirs, tempfile.TemporaryFile() as memory, _listener() as listener:
-            # Written out, since on a full disk a mapped file with holes kills whoever writes to it.
-            memory.write(bytes(Board.size(MAX_CONCURRENCY + MAX_QUEUED)))
-            memory.flush()
-            self._board = Board(memory.fileno())
-            self._board.running = NOBODY
-            descriptors = [theirs.fileno(), memory.fileno(), listener.fileno()]
-            address = f"http://127.0.0.1:{listener.getsockname()[1]}/{os.urandom(16).hex()}"
-            self.family = processes.Family(
-                [
-                    sys.executable,
-                    "-P",
-                    "-c",
-                    "from seatrial.runner.worker import main; main()",
-                    *map(str, descriptors),
-                ],
-                {**env, IN_WORKER: str(os.getpid()), TOOLS_URL: address},
-                descriptors,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-            )
-        assert self.family.process.stdout
-        self.output = self.family.process.stdout
+        self._unsent = bytearray(encode(setup) + b"\n")
         self.socket.setblocking(False)
         os.set_blocking(self.output.fileno(), False)
         self._output_watch = select.poll()
         self._output_watch.register(self.output, select.POLLIN)
+        self.flush()
 
     @property
     def shared(self) -> bool:
@@ -185,14 +133,16 @@ class Link:
                 now = time.monotonic()
                 # Older trials fade, but slowly enough that a hiccup of the machine does not look like a slow agent.
                 kept = _MEMORY**ended
-                self._seconds, self._trials = self._seconds * kept + now - self.busy_since, self._trials * kept + ended
-                self.pace, self.busy_since = self._seconds / self._trials, now
+                self.timed, self._trials = self.timed * kept + now - self.busy_since, self._trials * kept + ended
+                self.pace, self.busy_since = self.timed / self._trials, now
+                since, cpu = self._first_done = self._first_done or (now, self._cpu)
+                self.load = (self._cpu - cpu) / (now - since) if now > since else 0.0
         return bool(data)
 
     def _handle(self, event: Event) -> None:
         match event:
             case Done():
-                self.has_worked = True
+                self.has_worked, self._cpu = True, event.cpu
                 job, traces = self._release(event.slot)
                 log = traces.log.text() if traces else ""
                 self._finish(

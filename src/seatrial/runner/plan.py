@@ -8,23 +8,18 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from seatrial import store
 from seatrial.errors import Refusal
-from seatrial.host import git
 from seatrial.host.secrets import Secrets, credentials, passwords_in_urls, url_passwords
 from seatrial.results import JUDGED, Options
 from seatrial.runner import model_access
 from seatrial.runner.protocol import Setup
-from seatrial.store import database
+from seatrial.runner.spawning import inherited
 from seatrial.suite import variables
 from seatrial.suite.model import Case, Checks, Model, Suite
 from seatrial.values import count
 
 _CONCURRENCY = 16
-
-
-def inherited() -> dict[str, str]:
-    """What a worker gets of our own environment."""
-    return database.without_store(git.without_repository(os.environ))
 
 
 class Plan(Struct, frozen=True):
@@ -63,7 +58,7 @@ class Plan(Struct, frozen=True):
         secrets.add(model_access.keys_of([*judges.values(), *users.values()], env))
         secrets.add(filled | credentials(env) | credentials(os.environ) | url_passwords(databases))
         secrets.add(passwords_in_urls({name: value for name, value in env.items() if name not in databases}))
-        secrets.add(credentials(url_passwords({database.VARIABLE: os.environ.get(database.VARIABLE, "")})))
+        secrets.add(credentials(url_passwords({store.VARIABLE: os.environ.get(store.VARIABLE, "")})))
         secrets.add(model_access.keys_of([agent_model] if agent_model and not options.stub else [], env))
         places, notes = concurrency or suite.concurrency, []
         if skips_judge:

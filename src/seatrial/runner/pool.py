@@ -14,18 +14,21 @@ from msgspec.structs import replace
 from seatrial.host import processes
 from seatrial.host.secrets import Secrets
 from seatrial.runner.backlog import TICK, Backlog
-from seatrial.runner.link import MAX_QUEUED, Link
+from seatrial.runner.link import Link
 from seatrial.runner.losses import unstarted
 from seatrial.runner.protocol import Ready, Refused, Setup
+from seatrial.runner.spawning import MAX_QUEUED, Spare, Spawned
 from seatrial.store.runs import TrialRecord
 from seatrial.world.workdir import remove_tree
 
 _BATCH_SECONDS = 0.01
-_USUAL_START = 0.05
 _EXIT_SECONDS = 2.0
 
 # Below this pace a worker is limited by the processor, and another would only compete with it.
 _QUICK = 0.001
+
+# So it would where brief trials keep this share of the cores busy, as they do under `--stub`.
+_BRIEF, _BUSY = 0.25, 0.5
 
 _MANY = 64
 
@@ -38,37 +41,16 @@ class CannotStart(Exception):
         self.refused = refused
 
 
-class Spare:
-    """A worker that starts while the suite is still being read. It serves if the suite leaves the environment alone."""
-
-    def __init__(self, env: Mapping[str, str] | None) -> None:
-        self._link = None if env is None else Link(env)
-
-    def take(self, env: Mapping[str, str]) -> Link:
-        if self._link and self._link.env == env:
-            link, self._link = self._link, None
-            link.spawned = max(link.spawned, time.monotonic() - _USUAL_START)
-            return link
-        self.close()
-        return Link(env)
-
-    def close(self) -> None:
-        if self._link:
-            processes.kill(self._link.family)
-            self._link.close()
-            self._link = None
-
-
 class Pool(Backlog):
     """Its first worker starts at once, so that the agent is imported while the caller does other work."""
 
     def __init__(
-        self, setup: Setup, env: Mapping[str, str], secrets: Secrets, startup_limit: float, spare: "Spare"
+        self, setup: Setup, env: Mapping[str, str], secrets: Secrets, startup_limit: float, spare: Spare | None = None
     ) -> None:
         super().__init__()
         self._setup, self._env, self.secrets, self._startup_limit = setup, env, secrets, startup_limit
         self._concurrency = setup.places
-        self._links = [(spare.take(env)).brief(setup)]
+        self._links = [Link(spare.take(env) if spare else Spawned(env), setup)]
         self._scratch = contextlib.ExitStack()
         self._scratch.enter_context(processes.removed_if_killed(Path(setup.scratch)))
         self._starting = set(self._links)
@@ -158,10 +140,12 @@ class Pool(Backlog):
             pace = min(_pace(link, now) for link in working)
             if pace < _QUICK or pace * ceil(self.waiting / len(working)) < self._startup:
                 return
+            if pace < _BRIEF and sum(link.load for link in working) > _BUSY * (os.cpu_count() or 1):
+                return
         most = self._concurrency if self.limit is None else min(max(self.limit, 1), self._concurrency)
         wanted = min(most - len(working), self.waiting, max(os.cpu_count() or 1, len(working)))
         for _ in range((wanted if working or self._setup.places == 1 else 1) - len(self._starting)):
-            self._links.append(link := Link(self._env).brief(self._setup))
+            self._links.append(link := Link(Spawned(self._env), self._setup))
             self._starting.add(link)
 
     def _listen(self, seconds: float) -> None:
@@ -228,9 +212,9 @@ class Pool(Backlog):
 
 
 def _pace(link: Link, now: float) -> float:
-    """Seconds a trial. The one in flight counts once it has taken longer than a busy machine would explain."""
+    """Seconds a trial. A time counts once it is longer than a first import or a busy machine would explain."""
     current = now - link.busy_since if link.jobs else 0.0
-    return max(link.pace or 0.0, current if current > 2 * TICK else 0.0)
+    return max((link.pace or 0.0) if link.timed > 2 * TICK else 0.0, current if current > 2 * TICK else 0.0)
 
 
 def _died_starting(link: Link, limit: float | None) -> Refused:

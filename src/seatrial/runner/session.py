@@ -17,10 +17,11 @@ from seatrial.results import JUDGED, CheckResult, Decision, Hashes, Mark, Option
 from seatrial.runner import identity
 from seatrial.runner.backlog import Backlog
 from seatrial.runner.plan import Plan
-from seatrial.runner.pool import CannotStart, Pool, Spare
+from seatrial.runner.pool import CannotStart, Pool
 from seatrial.runner.protocol import Job
 from seatrial.runner.recorder import Recorder, redacted_case
 from seatrial.runner.runs import assemble
+from seatrial.runner.spawning import Spare
 from seatrial.store.runs import RunRecord, Store, TrialRecord
 from seatrial.suite import variables
 from seatrial.suite.model import Case, Suite
@@ -64,7 +65,7 @@ class Session:
             from seatrial.runner.receiver import receiving
 
             setup = replace(setup, receiving=self._services.enter_context(receiving(suite)))
-        self._local = Pool(setup, plan.env, self.secrets, self._startup_limit, spare or Spare(None))
+        self._local = Pool(setup, plan.env, self.secrets, self._startup_limit, spare)
         self.pool: Backlog = self._local
         self.bodies = [encode(case) for case in self.cases]
         self.marks: list[list[Mark]] = [[] for _ in self.cases]

@@ -18,6 +18,7 @@ from seatrial.runner.seat import SEAT, Line, Seat
 from seatrial.runner.trial import perform
 
 _TICK = 0.02
+_AT_ONCE = 4
 
 # A step that holds the loop this long is a stall. Its time is not charged to the other trials.
 _STALL = 0.01
@@ -46,7 +47,7 @@ class _Room:
         self._opened = time.perf_counter()
         self._stalled = 0.0
         self._first_staller: Seat | None = None
-        self._crowded = False
+        self._crowded = self._is_admitting = False
         self._outside = copy_context()
         self._watch_steps()
         loop.add_reader(line.descriptor, self._receive)
@@ -66,7 +67,16 @@ class _Room:
         if self._crowded and self._queue:
             self._line.send(Returned([job.slot for job in self._queue], crowded=True))
             self._queue.clear()
-        while self._queue and len(self._seated) < self._places:
+        if not self._is_admitting:
+            self._admit()
+
+    def _admit(self) -> None:
+        """A few in each turn of the loop. Trials that start together end together, and then each waits for all."""
+        room = min(len(self._queue), self._places - len(self._seated), _AT_ONCE) * (not self._crowded)
+        self._is_admitting = room > 0
+        if self._is_admitting:
+            self._loop.call_soon(self._admit, context=self._outside)
+        for _ in range(room):
             job = self._queue.popleft()
             seat, context = Seat(job.slot, self._board, self._line, shared=True), self._outside.copy()
             context.run(SEAT.set, seat)

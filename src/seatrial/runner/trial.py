@@ -1,6 +1,7 @@
 """One trial, from its setup to its graded result. It runs in a worker."""
 
 import os
+import time
 from functools import partial
 from typing import Any
 
@@ -49,7 +50,7 @@ async def perform(job: Job, seat: Seat, bench: Bench) -> None:
     transcript, results = attempt.transcript, attempt.results
     recorded = scene.wiretap.recording() if scene.wiretap and bench.setup.tap and bench.setup.tap.record else None
     mark, recording = mark_of(job.index, results, transcript), encode(recorded) if recorded else b""
-    seat.finish(Done(seat.slot, mark, results, Raw(encode(transcript)), recording))
+    seat.finish(Done(seat.slot, mark, results, Raw(encode(transcript)), recording, time.process_time()))
 
 
 class _Attempt:

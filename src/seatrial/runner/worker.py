@@ -25,10 +25,15 @@ from seatrial.values import plain
 # A batch saves round trips for quick trials. Once it has taken this long, the rest go to other workers.
 _BATCH_SECONDS = 0.02
 
+# Objects between two collections. Imports make many, and little garbage.
+_WHILE_IMPORTING = 100_000
+
 read_jobs = msgspec.json.Decoder(list[Job]).decode
 
 
 def main() -> None:
+    usual = gc.get_threshold()[0]
+    gc.set_threshold(_WHILE_IMPORTING)
     line, board = Line(int(sys.argv[1])), Board(int(sys.argv[2]))
     listener = socket.socket(fileno=int(sys.argv[3]))
     for descriptor in (line.descriptor, listener.fileno()):
@@ -52,6 +57,7 @@ def main() -> None:
         files, version = (bench.agent.files, bench.agent.version) if bench.agent else ((), None)
         line.send(Ready(bench.shared, *plain([[*imported_files(), *files], version, credentials(os.environ)])))
         gc.freeze()  # What was imported stays, so no collection need walk it again.
+        gc.set_threshold(usual)
         if bench.shared:
             with standard_library_first():
                 from seatrial.runner.shared import serve_together
@@ -59,6 +65,8 @@ def main() -> None:
             serve_together(bench, board, line, setup.places)
         else:
             _serve_in_turn(bench, board, line, inbox)
+    if not (setup.references or (bench.agent and bench.agent.in_process)):
+        os._exit(0)  # None of the user's code is here, with files to flush or hooks to run.
 
 
 def _serve_in_turn(bench: Bench, board: Board, line: Line, inbox: BinaryIO) -> None:

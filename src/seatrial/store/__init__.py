@@ -1,1 +1,3 @@
 """Saved runs."""
+
+VARIABLE = "SEATRIAL_STORE"

@@ -1,22 +1,16 @@
 """Finds the store's database, opens it, and brings its format up to date."""
 
 import os
-from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
 from seatrial.errors import Refusal
+from seatrial.store import VARIABLE
 from seatrial.store.connection import Connection, StoreFailed
 from seatrial.store.sqlite import Sqlite
 from seatrial.store.tables import MIGRATIONS
 
 FOLDER = ".seatrial"
-VARIABLE = "SEATRIAL_STORE"
-
-
-def without_store(env: Mapping[str, str]) -> dict[str, str]:
-    """The environment for an agent, which has no business with the record of its own trials."""
-    return {name: value for name, value in env.items() if name != VARIABLE}
 
 
 def exists() -> bool:

@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
+from operator import itemgetter
 from typing import Any, NamedTuple, overload
 
 from msgspec import Struct
@@ -78,17 +79,16 @@ class Store:
             .order_by(trial.trial)
             .limit(_READ_AT_ONCE)
         )
+        self._select_verdicts = database.sql_of(VERDICTS.select(VERDICTS.c.verdicts).where(VERDICTS.c.hash == ""))
 
     def begin(self, info: RunInfo, rule: list[Clause], cases: Sequence[tuple[str, bytes]]) -> None:
         """Each case is its hash and its JSON."""
         database, suite = self.database, label(info.suite)
-        places, versions = [], []
+        places = []
         for position, (digest, body) in enumerate(cases):
             case = _heading(body)
-            name = label(case.id)
-            places.append((info.id, position, name, digest, case.trials if case.skip is None else 0))
-            versions.append((suite, name, digest, info.started, body.decode()))
-        versions.sort()  # Runs that take their locks in one order cannot deadlock.
+            places.append((info.id, position, label(case.id), digest, case.trials if case.skip is None else 0))
+        by_name = sorted(places, key=itemgetter(2))  # Runs that take their locks in one order cannot deadlock.
         row = summaries.at_start(info, [place[-1] for place in places[info.options.own_cases]])
         row |= {"info": _json(info), "rule": _json(rule), "alive_until": database.now + _ALIVE_SECONDS}
 
@@ -98,6 +98,9 @@ class Store:
                     raise Refusal(f"by chance another run has the id {info.id}. Run it again")
                 return
             database.run(RUNS.insert({RUNS.c[name]: value for name, value in row.items()}))
+            versions = (
+                (suite, name, digest, info.started, cases[at][1].decode()) for _, at, name, digest, _ in by_name
+            )
             database.many(insert(CASES, "suite case_id hash first_seen body").on_conflict_ignore(), versions)
             database.many(insert(RUN_CASES, "run position case_id hash planned"), places)
 
@@ -195,9 +198,8 @@ class Store:
 
     def verdicts(self, key: str) -> str | None:
         """What a judge answered to exactly this before, as JSON. The judge can do without, so this never waits."""
-        query = VERDICTS.select(VERDICTS.c.verdicts).where(VERDICTS.c.hash == key)
         with suppress(StoreFailed):
-            return next((verdicts for (verdicts,) in self.database.rows(query, wait=False)), None)
+            return next((found for (found,) in self.database.rows(self._select_verdicts, [key], wait=False)), None)
         return None
 
     def keep_verdicts(self, key: str, verdicts: str) -> None:

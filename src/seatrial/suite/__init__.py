@@ -1,1 +1,3 @@
 """The suite: how it is written (`spec`), how it is read (`loader`) and what it becomes (`model`)."""
+
+MAX_CONCURRENCY = 10_000

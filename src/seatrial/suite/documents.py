@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from sys import intern
 from typing import Any, ClassVar, Self
 
 import yaml
@@ -226,7 +227,7 @@ class _Builder:
         while type(event := next_event()) is not MappingEndEvent:
             if type(event) is not ScalarEvent:
                 raise _bad(event, "a key must be text. Put quotes around a value that starts with `{` or `[`")
-            key = event.value
+            key = intern(event.value)
             if key in mapping or (merged is not None and key == "<<"):
                 raise _bad(event, f"the key `{key}` is repeated. Keep one of the two, or merge their values")
             if key == "<<" and not event.style:

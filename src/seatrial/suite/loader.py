@@ -57,6 +57,7 @@ def load(source: SuiteSource, options: Options) -> Suite:
         if isinstance(value, dict):
             value.pop("$schema", None)
         written = spec.SUITE.read(value, context)
+        del value
         variants = _read_variants(written)
         agents = [variant.agent for variant in variants] or [written["agent"]]
         written["tap"] = written.get("tap", False) or any(map(_needs_tap, agents))
@@ -124,7 +125,9 @@ def _read_cases(suite: dict[str, Any], defaults: dict[str, Any], options: Option
     seen: dict[str, tuple[Document, tuple[str | int, ...]]] = {}
     default_judges = defaults.pop("judge", suite.get("judge", []))
     shared_checks = list(defaults.pop("expect", {}).items())
-    for value, within, path in entries(suite["cases"], context):
+    unread = entries(suite.pop("cases"), context)[::-1]
+    while unread:
+        value, within, path = unread.pop()  # A large suite is not held both as written and as read.
         try:
             written = spec.CASE.read(value, within)
             judges = written.pop("judge", default_judges)

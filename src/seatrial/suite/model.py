@@ -9,7 +9,6 @@ from msgspec import Struct, field
 
 from seatrial.results import JUDGED
 
-MAX_CONCURRENCY = 10_000
 NO_REGRESSION = "no_regression"
 
 # Each key of `expect` with its value. A key is there twice if `defaults` has it too.

@@ -5,10 +5,10 @@ from os import PathLike
 from typing import Annotated, Any, Literal, TypedDict, cast
 
 from seatrial.errors import Invalid, Refusal
+from seatrial.suite import MAX_CONCURRENCY, fixtures
 from seatrial.suite import expectations as e
-from seatrial.suite import fixtures
 from seatrial.suite.agents import AGENT
-from seatrial.suite.model import MAX_CONCURRENCY, NO_REGRESSION
+from seatrial.suite.model import NO_REGRESSION
 from seatrial.suite.models import DOLLARS, MODEL_FAULTS, PRICES, STUB, Price, StubReply
 from seatrial.suite.rubrics import JUDGES, RUBRICS, USER, Rubric, User
 from seatrial.suite.shapes import (

@@ -10,6 +10,7 @@ from seatrial.cli.reporting import Reports, with_reports
 
 if TYPE_CHECKING:
     from seatrial.results import Run
+    from seatrial.runner.spawning import Spare
 
 
 @click.command()
@@ -54,12 +55,19 @@ def run(suites: tuple[str, ...], reports: Reports, resume: str | None, plan: boo
 
 
 def _run(suites: Sequence[str], reports: Reports, choices: dict[str, Any]) -> list["Run"]:
+    from seatrial.runner.spawning import Spare
+
+    with closing(Spare()) as spare:  # It starts while we import the rest, which is half of a small run.
+        return _run_with(spare, suites, reports, choices)
+
+
+def _run_with(spare: "Spare", suites: Sequence[str], reports: Reports, choices: dict[str, Any]) -> list["Run"]:
     from seatrial import api
     from seatrial.cli.progress import Progress
     from seatrial.reports.lines import Span, line
 
     runs = []
-    with closing(Progress()) as progress, closing(api.run_all(suites, progress, **choices)) as results:
+    with closing(Progress()) as progress, closing(api.run_all(suites, progress, spare, **choices)) as results:
         for result in results:
             progress.close()
             if result.skipped:

@@ -14,9 +14,9 @@ from seatrial.errors import Refusal, describe
 from seatrial.runner.backlog import TICK, Backlog
 from seatrial.runner.cluster import outpost
 from seatrial.runner.cluster.parcel import Parcel
-from seatrial.runner.link import MAX_QUEUED
 from seatrial.runner.losses import unstarted
 from seatrial.runner.protocol import Job
+from seatrial.runner.spawning import MAX_QUEUED
 from seatrial.store.runs import TrialRecord
 from seatrial.values import encode
 

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from seatrial.host.secrets import Secrets, credentials
 from seatrial.runner.cluster.parcel import Parcel
-from seatrial.runner.plan import inherited
-from seatrial.runner.pool import Pool, Spare
+from seatrial.runner.pool import Pool
 from seatrial.runner.protocol import Job
 from seatrial.runner.recorder import redacted
+from seatrial.runner.spawning import inherited
 from seatrial.store.runs import TrialRecord
 from seatrial.world.workdir import remove_tree
 
@@ -68,7 +68,7 @@ class Outpost:
         secrets = Secrets()
         secrets.add(credentials(self._env))
         setup = replace(self._setup, scratch=f"{self._setup.scratch}-{os.urandom(4).hex()}")
-        return Pool(setup, self._env, secrets, self._parcel.startup_limit, Spare(None))
+        return Pool(setup, self._env, secrets, self._parcel.startup_limit)
 
     def run(self, pool: Pool, jobs: list[Job]) -> list[TrialRecord]:
         """This machine's own keys are redacted before they leave it."""
