@@ -9,6 +9,9 @@ from postgres import postgres_server  # noqa: F401
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("seeded")
 
+# Otherwise each of the thousands of processes that the tests start would compile seatrial anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 collect_ignore = [] if os.environ.get("SEATRIAL_TEST_MODEL_URL") else ["test_real_model.py"]
 
 
