@@ -74,6 +74,6 @@ def _places(holder: Any) -> Iterator[tuple[Any, Any]]:
 def _is_json(text: str | bytes) -> bool:
     try:
         json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     return True

@@ -78,7 +78,7 @@ class Project:
         self.env |= {MARKER: self._marker, "TMPDIR": str(self._temporary), "SEATRIAL_STORE": self._store}
         self.env["PYTHONDONTWRITEBYTECODE"] = "1"  # Python leaves a damaged cache if RLIMIT_FSIZE cuts one short.
 
-    def __enter__(self) -> "Project":
+    def __enter__(self) -> Project:
         self.folder.mkdir()
         self._temporary.mkdir(parents=True)
         self.calls.write_text("")
@@ -126,7 +126,7 @@ class Project:
             shutil.copy(path, self._known)
         shutil.copy(self._known, path)
 
-    def start(self, *, anew: bool = False) -> "Attempt":
+    def start(self, *, anew: bool = False) -> Attempt:
         """Resumes the run, if one got as far as the store."""
         against = ["--against", "HEAD"] * (self.baseline == "commit")
         return Attempt(self, ["--resume"] if self.verdicts() and not anew else ["suite.json", *against])

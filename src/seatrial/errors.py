@@ -15,7 +15,7 @@ class Invalid(Exception):
         self.message = message
         self.path = path
 
-    def under(self, *path: str | int) -> "Invalid":
+    def under(self, *path: str | int) -> Invalid:
         self.path = (*path, *self.path)
         return self
 

@@ -317,7 +317,7 @@ class Run(RunInfo, frozen=True, kw_only=True):
     decision: Decision
     cases: list[CaseResult]
     skipped: str | None = None
-    baseline: "Run | None" = None  # The one that ran beside it.
+    baseline: Run | None = None  # The one that ran beside it.
 
     @property
     def comparison(self) -> Comparison | None:

@@ -30,7 +30,7 @@ class Call(Struct, frozen=True, omit_defaults=True):
     agent: str | None = None
     args_observed: bool = True
 
-    def moved(self, steps: int) -> "Call":
+    def moved(self, steps: int) -> Call:
         returned_at = None if self.returned_at is None else self.returned_at + steps
         return replace(self, step=self.step + steps, returned_at=returned_at)
 
@@ -64,7 +64,7 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         """A sum with an unknown part is unknown. The three details are only ever left out when they are none."""
         if other is NO_USAGE:
             return self
@@ -121,7 +121,7 @@ class Transcript(Struct, frozen=True, omit_defaults=True):
     model_calls: tuple[ModelCall, ...] = ()
     seconds: float | None = None
     stalled: float = 0.0
-    turns: tuple["Transcript", ...] = ()
+    turns: tuple[Transcript, ...] = ()
     ended: str | None = None  # Why a simulated user's conversation did.
     user_usage: Usage = NO_USAGE
     output_observed: bool = True
@@ -159,7 +159,7 @@ class Transcript(Struct, frozen=True, omit_defaults=True):
         """The state at the start. It is stored only where it differs from that at the end."""
         return self.state if self.start_state is UNSET else self.start_state
 
-    def between(self, start: Any, end: Any, **changes: Any) -> "Transcript":
+    def between(self, start: Any, end: Any, **changes: Any) -> Transcript:
         return replace(self, state=end, start_state=UNSET if encode(start) == encode(end) else start, **changes)
 
 

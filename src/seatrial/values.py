@@ -16,7 +16,7 @@ class Spelled(float):
 
     text: str
 
-    def __new__(cls, text: str) -> "Spelled":
+    def __new__(cls, text: str) -> Spelled:
         number = super().__new__(cls, text)
         number.text = text
         return number
@@ -54,7 +54,7 @@ def _simplify(value: Any) -> Any:
 def _simplify_or_repr(value: Any) -> Any:
     try:
         return _simplify(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return repr(value)
 
 
@@ -89,7 +89,7 @@ def parsed(text: str, default: Any) -> Any:
     """The value that the text spells in JSON, or the default."""
     try:
         return plain(json.loads(text, parse_constant=int))  # int() refuses NaN, which is not JSON
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         return default
 
 

@@ -79,13 +79,13 @@ def run_all(
     spare: Spare | None = None,
     /,
     **options: Unpack[RunOptions],
-) -> Generator[Run, None, None]:
+) -> Generator[Run]:
     """Yields each suite's run as it ends. With no suites, those in `evals/`."""
     with stopping_on_signals() as stopped:
         yield from _results(replace(request_of(suites, options), spare=spare), options, stopped, observer)
 
 
-def plan(suites: Sequence[SuiteSource], **options: Unpack[RunOptions]) -> list["Forecast"]:
+def plan(suites: Sequence[SuiteSource], **options: Unpack[RunOptions]) -> list[Forecast]:
     """What `run_all` would cost, and what each rule can detect. No agent is called."""
     from seatrial.runner.forecast import forecasts
 

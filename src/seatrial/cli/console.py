@@ -25,7 +25,7 @@ _STYLES: dict[str, dict[str, Any]] = {
 _ASCII = str.maketrans({"✓": "+", "✗": "x", "×": "x", "·": "|", "→": "->", "…": "...", "│": "|"})
 
 
-def show(lines: Iterable["Line"], *, to_stderr: bool = False) -> None:
+def show(lines: Iterable[Line], *, to_stderr: bool = False) -> None:
     from seatrial.reports.lines import printable
 
     stream = sys.stderr if to_stderr else sys.stdout
@@ -56,7 +56,7 @@ def emit_bytes(chunks: Iterable[bytes]) -> None:
         stdout.writelines(chunks)
 
 
-def spaced(number: int, lines: Iterable["Line"]) -> list["Line"]:
+def spaced(number: int, lines: Iterable[Line]) -> list[Line]:
     """One of several blocks, which has a blank line above it unless it is the first."""
     return [[], *lines] if number else [*lines]
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from seatrial.release.verification import Verification
 
 
-def show_verification(result: "Verification", path: str) -> None:
+def show_verification(result: Verification, path: str) -> None:
     word = Span("VERIFIED" if result else "NOT VERIFIED", VERDICT_TONES[result.verdict])
     step = ["show", result.run] if result.run else ["run", path]
     console.show(
@@ -26,7 +26,7 @@ def show_verification(result: "Verification", path: str) -> None:
     )
 
 
-def show_restoration(done: "Restoration", path: str) -> None:
+def show_restoration(done: Restoration, path: str) -> None:
     kinds = {"restored": done.restored, "removed": done.removed, "left alone, as `bundle` has changed:": done.left}
     if done.run is None:
         last = f"Undid the last rollback of {done.suite}."

@@ -53,13 +53,13 @@ class Reports:
                 raise Refusal(f"--{other} and --{name} would both write to {place}. Give each a path of its own")
             prepare(destination, *suites, flag=f"--{name}")
 
-    def summarise(self, run: "Run", *, next_step: bool = True) -> None:
+    def summarise(self, run: Run, *, next_step: bool = True) -> None:
         from seatrial.reports.summary import summary
 
         console.show(console.spaced(self._summaries, summary(run, next_step)), to_stderr=self.take_stdout)
         self._summaries += 1
 
-    def conclude(self, runs: list["Run"]) -> int:
+    def conclude(self, runs: list[Run]) -> int:
         """Writes the reports, and returns the exit code."""
         from seatrial.results import EXIT_CODES, worst
 
@@ -74,7 +74,7 @@ class Reports:
             console.show(overall(runs), to_stderr=self.take_stdout)
         return EXIT_CODES[worst(run.verdict for run in runs)]
 
-    def _tell_github(self, runs: list["Run"], job_summary: str) -> None:
+    def _tell_github(self, runs: list[Run], job_summary: str) -> None:
         if click.get_current_context().info_name == "show":  # The run told it already.
             return
         from seatrial.reports import github

@@ -1,8 +1,8 @@
 """People's verdicts on trials. They are kept with their transcripts in a file beside the suite, for git."""
 
+import datetime
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import date
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Annotated
@@ -41,7 +41,7 @@ class Label(Struct, frozen=True, kw_only=True):
     answers: dict[str, Annotated[int, Meta(ge=0)]]
     note: str = ""
     by: str
-    date: date
+    date: datetime.date
     run: str
     trial: int
     format: int
@@ -155,7 +155,7 @@ class Review:
             answers=answers,
             note=self._secrets.redact(valid_text(note.strip())) or (earlier.note if earlier else ""),
             by=", ".join(dict.fromkeys(by)),
-            date=date.today(),
+            date=datetime.date.today(),
             run=offer.run,
             trial=offer.trial,
             format=FORMAT,

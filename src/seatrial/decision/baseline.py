@@ -65,7 +65,7 @@ class Baseline(Struct, frozen=True, kw_only=True):
     def all_served(self) -> set[Served]:
         return {*self.served, *(one for case in self.cases.values() for mark in case.marks for one in mark.served)}
 
-    def matched(self, cases: Sequence[Case], tools: str, *, filtered: bool = False) -> "Baseline":
+    def matched(self, cases: Sequence[Case], tools: str, *, filtered: bool = False) -> Baseline:
         """Keeps in `cases` those that are unchanged. The rest are `edited`, or `removed` if they no longer count."""
         same, edited = {}, set()
         for case in cases:

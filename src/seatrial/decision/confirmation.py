@@ -38,10 +38,10 @@ class Sample(NamedTuple):
     asked: int
     size: int
 
-    def with_passes(self, more: int) -> "Sample":
+    def with_passes(self, more: int) -> Sample:
         return self._replace(passed=self.passed + more, asked=self.asked + more)
 
-    def with_failures(self, more: int) -> "Sample":
+    def with_failures(self, more: int) -> Sample:
         return self._replace(failed=self.failed + more, asked=self.asked + more)
 
 

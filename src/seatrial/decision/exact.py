@@ -20,7 +20,7 @@ class Table(NamedTuple):
     passed_before: int
     trials_before: int
 
-    def swapped(self) -> "Table":
+    def swapped(self) -> Table:
         return Table(self.passed_before, self.trials_before, self.passed, self.trials)
 
 
@@ -43,7 +43,7 @@ def stratified(tables: Iterable[Table]) -> float:
 
 
 @lru_cache(maxsize=16)
-def _total(margins: tuple[tuple[tuple[int, int, int], int], ...]) -> "_Chances":
+def _total(margins: tuple[tuple[tuple[int, int, int], int], ...]) -> _Chances:
     """Cached, since every look at the confirmation trials asks again about the same planned ones."""
     total = _Chances(0, [1.0])
     for margin, times in margins:
@@ -52,7 +52,7 @@ def _total(margins: tuple[tuple[tuple[int, int, int], int], ...]) -> "_Chances":
 
 
 @lru_cache(maxsize=1024)
-def _passes(margin: tuple[int, int, int], cases: int) -> "_Chances":
+def _passes(margin: tuple[int, int, int], cases: int) -> _Chances:
     """Those that fall to now, in so many cases with the same margin."""
     if cases > 1:
         return _passes(margin, cases // 2).plus(_passes(margin, cases - cases // 2))
@@ -76,10 +76,13 @@ class _Chances(NamedTuple):
     least: int
     chances: list[float]
 
-    def plus(self, other: "_Chances") -> "_Chances":
+    def plus(self, other: _Chances) -> _Chances:
         short, long = sorted((self.chances, other.chances), key=len)
         backwards, margin = short[::-1], [0.0] * (len(short) - 1)
         padded = margin + long + margin
-        sums = [sum(map(mul, backwards, padded[at : at + len(short)])) for at in range(len(long) + len(margin))]
+        sums = [
+            sum(map(mul, backwards, padded[at : at + len(short)], strict=False))
+            for at in range(len(long) + len(margin))
+        ]
         kept = [at for at, chance in enumerate(sums) if chance > _NEGLIGIBLE]
         return _Chances(self.least + other.least + kept[0], sums[kept[0] : kept[-1] + 1])

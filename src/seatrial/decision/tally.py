@@ -22,7 +22,7 @@ class Tally(Struct, frozen=True, gc=False):
     failed: int
     errors: int
     confirmations: Sequence[Mark] = ()
-    before: "Tally | None" = None
+    before: Tally | None = None
 
     @property
     def planned(self) -> int:

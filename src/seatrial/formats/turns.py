@@ -109,7 +109,7 @@ def read_text(content: Any, texts: Collection[str], media: Collection[str]) -> s
 def read_result(content: Any, texts: Collection[str], media: Collection[str] = ()) -> Any:
     try:
         return content if content == [] else read_text(content, texts, media)
-    except (UnknownShape, KeyError, TypeError):
+    except UnknownShape, KeyError, TypeError:
         return content  # A loop may keep a tool's value as it is.
 
 

@@ -25,7 +25,7 @@ async def run(argv: Sequence[str], folder: Path, env: Mapping[str, str], stdin: 
     return family.process.returncode
 
 
-def _communicate(process: "subprocess.Popen[bytes]", stdin: bytes, out: Sink, err: Sink) -> None:
+def _communicate(process: subprocess.Popen[bytes], stdin: bytes, out: Sink, err: Sink) -> None:
     """Ends when the program does, even if a child that it left still holds its pipes."""
     assert process.stdin and process.stdout and process.stderr
     unsent = memoryview(stdin)

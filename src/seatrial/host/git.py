@@ -33,7 +33,7 @@ def commit(folder: Path, revision: str = "HEAD") -> str | None:
     """None without git, a repository or such a commit."""
     try:
         return git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

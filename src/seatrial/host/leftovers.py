@@ -6,7 +6,9 @@ import sys
 import threading
 import time
 import traceback
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +20,28 @@ _PATIENCE, _GLANCE = 1.0, 0.005
 _HELPERS = (b"multiprocessing.resource_tracker", b"multiprocessing.forkserver")
 
 
+# The unfinished work of thread pools, and whether each is the user's own function.
+_submitted: dict[Future[Any], bool] = {}
+
+
+def watch_pools() -> None:
+    """Work that a pool has handed to a sleeping thread shows in no queue and no frame."""
+    submit = ThreadPoolExecutor.submit
+
+    @wraps(submit)
+    def noted(pool: ThreadPoolExecutor, function: Any, /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future = submit(pool, function, *args, **kwargs)
+        _submitted[future] = _is_users_function(function)
+        future.add_done_callback(_submitted.pop)
+        return future
+
+    ThreadPoolExecutor.submit = noted  # type: ignore[method-assign]
+
+
 def running() -> set[int]:
-    """The ids of the threads and child processes that may yet call a tool."""
-    return _busy_threads() | _children()
+    """The ids of the pools' work, threads and child processes that may yet call a tool."""
+    work = {id(future) for future, is_theirs in _submitted.copy().items() if is_theirs or not future.running()}
+    return work | _busy_threads() | _children()
 
 
 def outlast(residents: set[int]) -> bool:
@@ -41,14 +62,11 @@ def _users_tasks() -> list[Any]:
 
 
 def _busy_threads() -> set[int]:
-    # Work that was only just handed over has no frame of the user's yet.
-    queues = getattr(sys.modules.get("concurrent.futures.thread"), "_threads_queues", {})
+    # A thread that has only just started has no frame of the user's yet.
     due = {
         thread.ident
         for thread in threading.enumerate()
-        if isinstance(thread, threading.Timer)
-        or _is_users_function(getattr(thread, "_target", None))
-        or (thread in queues and not queues[thread].empty())
+        if isinstance(thread, threading.Timer) or _is_users_function(getattr(thread, "_target", None))
     }
     return {
         ident
@@ -82,6 +100,6 @@ def _may_call(pid: int) -> bool:
     try:
         state = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0]
         command = Path(f"/proc/{pid}/cmdline").read_bytes()
-    except (OSError, IndexError):
+    except OSError, IndexError:
         return False
     return state != b"Z" and not any(helper in command for helper in _HELPERS)

@@ -44,7 +44,7 @@ class Family:
             os.close(held)
 
 
-def _sweep_later(lifeline: int, token: str) -> "subprocess.Popen[bytes] | None":
+def _sweep_later(lifeline: int, token: str) -> subprocess.Popen[bytes] | None:
     """Sweeps if we die without doing so."""
     code = f"from {__name__} import sweep; sweep([{token!r}])"
     return _after_us(lifeline, 'exec "$@"', sys.executable, "-P", "-c", code)
@@ -66,7 +66,7 @@ def removed_if_killed(folder: Path) -> Iterator[None]:
         os.close(lifeline)
 
 
-def _after_us(lifeline: int, script: str, *args: str) -> "subprocess.Popen[bytes] | None":
+def _after_us(lifeline: int, script: str, *args: str) -> subprocess.Popen[bytes] | None:
     """Runs the script once the lifeline closes. A shell does the waiting, which costs far less than Python would."""
     try:
         return subprocess.Popen(

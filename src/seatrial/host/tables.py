@@ -37,7 +37,7 @@ class Table(NamedTuple):
             raise Refusal(f"{self.name}:{self.header.line}: two columns are named `{title}`. Rename one")
         return places[0] if places else None
 
-    def titled(self) -> "Table":
+    def titled(self) -> Table:
         """Without the columns that have no title. They must be empty, or be the row numbers that pandas writes."""
         kept = [at for at, title in enumerate(self.header.cells) if title]
         for at in set(range(len(self.header.cells))).difference(kept):

@@ -108,7 +108,7 @@ def standard_library_first() -> Iterator[None]:
 def origin(name: str) -> Path | None:
     try:
         spec = find_spec(name)
-    except (ModuleNotFoundError, ValueError):
+    except ModuleNotFoundError, ValueError:
         return None
     return Path(spec.origin).resolve() if spec and spec.origin else None
 
@@ -160,7 +160,7 @@ def distrust_fresh_bytecode() -> None:
 def takes_trial(function: Callable[..., Any]) -> bool:
     try:
         return "trial" in inspect.signature(function).parameters
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
 
 
@@ -214,7 +214,7 @@ async def _awaited(awaitable: Any) -> Any:
 
 
 @cache
-def _lasting_loop() -> "asyncio.Runner":
+def _lasting_loop() -> asyncio.Runner:
     import asyncio
 
     return asyncio.Runner()

@@ -1,21 +1,19 @@
 """JSON files that are kept beside a suite, in git. Each has a `format`."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from seatrial.errors import Refusal
 from seatrial.values import encode
 
-T = TypeVar("T")
-
 
 class _Versioned(msgspec.Struct):
     format: int
 
 
-def parse(text: str, kind: type[T], newest: int, where: object, mend: str) -> T:
+def parse[T](text: str, kind: type[T], newest: int, where: object, mend: str) -> T:
     try:
         if (found := msgspec.json.decode(text, type=_Versioned).format) > newest:
             raise Refusal(f"{where} has format {found}, and this seatrial reads up to {newest}. Upgrade seatrial")
@@ -24,7 +22,7 @@ def parse(text: str, kind: type[T], newest: int, where: object, mend: str) -> T:
         raise Refusal(f"{where} cannot be read: {error}. {mend}") from None
 
 
-def read(path: Path, kind: type[T], newest: int, mend: str) -> T:
+def read[T](path: Path, kind: type[T], newest: int, mend: str) -> T:
     try:
         return parse(path.read_text(encoding="utf-8-sig"), kind, newest, path, mend)
     except (OSError, UnicodeDecodeError) as error:

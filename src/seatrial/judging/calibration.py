@@ -1,7 +1,7 @@
 """How far each of a suite's judges has earned trust. The record is a file beside the suite, for git."""
 
+import datetime
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date
 from fractions import Fraction
 from pathlib import Path
 from typing import Annotated
@@ -31,7 +31,7 @@ class Calibration(Struct, frozen=True):
     judge: str
     setup: str
     questions: list[str]
-    date: date
+    date: datetime.date
     labels: Annotated[int, Meta(ge=FEWEST_LABELS)]
     agreed: Annotated[int, Meta(ge=0)]
     kappa: float | None
@@ -41,7 +41,7 @@ class Calibration(Struct, frozen=True):
     def share(self) -> Fraction:
         return Fraction(self.agreed, self.labels)
 
-    def covers(self, panel: "Panel") -> bool:
+    def covers(self, panel: Panel) -> bool:
         """A shortfall outlasts an edit to some of the questions, or deleting one case would clear a poor judge."""
         still_asked = [key in panel.questions for key in self.questions]
         return self.setup == panel.setup and (any if self.share < LEAST_AGREEMENT else all)(still_asked)
@@ -125,6 +125,6 @@ def standing(panel: Panel, calibrations: Sequence[Calibration]) -> Standing:
     measured = f"agreed with {latest.agreed} of {latest.labels} labels ({percent(float(share))}{by}) on {latest.date}"
     if share < LEAST_AGREEMENT:  # Age does not make a poor judge any better.
         return Standing(panel.name, "short", f"{measured}, under 85%, so its verdicts are errors", str(share))
-    if (date.today() - latest.date).days > LIFE_IN_DAYS:
+    if (datetime.date.today() - latest.date).days > LIFE_IN_DAYS:
         return Standing(panel.name, "lapsed", f"has a lapsed calibration: it {measured}, over {LIFE_IN_DAYS} days ago")
     return Standing(panel.name, "calibrated", measured, str(share))

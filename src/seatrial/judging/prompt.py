@@ -56,7 +56,7 @@ class Prompt:
         """Only the reply as a whole is read: JSON inside other text may be a quotation of the agent."""
         try:
             found = json.loads(fenced[1] if (fenced := _FENCED.fullmatch(reply)) else reply, object_pairs_hook=_once)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             found = None
         if not isinstance(found, dict):
             raise Unusable("it is not a JSON object")

@@ -32,6 +32,6 @@ def cost(usage: Usage, names: Iterable[str | None], provider: str | None, own: P
         for name in models:
             try:
                 return float(genai_prices.calc_price(counted, name, provider_id=provider_id).total_price)
-            except (LookupError, ValueError):
+            except LookupError, ValueError:
                 continue
     return None

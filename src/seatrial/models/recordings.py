@@ -31,7 +31,7 @@ class Asked(Struct, frozen=True, omit_defaults=True):
     messages: str | None = None
     settings: str | None = None
 
-    def differences(self, other: "Asked") -> list[str]:
+    def differences(self, other: Asked) -> list[str]:
         differing = (part for part in self.__struct_fields__ if getattr(self, part) != getattr(other, part))
         return [part.replace("_", " ") for part in differing]
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from jsonschema_rs import Validator
 
 
-def validator(schema: dict[str, Any]) -> "Validator":
+def validator(schema: dict[str, Any]) -> Validator:
     return _compiled(encode(schema))
 
 
@@ -22,7 +22,7 @@ def violation(schema: dict[str, Any], value: Any, whole: str) -> str | None:
 
 
 @lru_cache(maxsize=1024)
-def _compiled(schema: bytes) -> "Validator":
+def _compiled(schema: bytes) -> Validator:
     import jsonschema_rs
 
     try:

@@ -50,7 +50,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_collection_modifyitems(session: pytest.Session, items: list[Any]) -> Generator[None, None, None]:
+def pytest_collection_modifyitems(session: pytest.Session, items: list[Any]) -> Generator[None]:
     """A plain `pytest` runs the listed suites even where `testpaths` or `norecursedirs` would pass them by."""
     config = session.config
     if config.stash[_LISTED] and config.args_source != config.ArgsSource.ARGS:

@@ -5,7 +5,6 @@ import re
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeVar
 
 from msgspec import Struct
 
@@ -18,8 +17,6 @@ from seatrial.store.runs import RunRecord, Store
 from seatrial.suite import variables
 from seatrial.suite.model import Suite
 from seatrial.values import children, digest, encode, valid_text
-
-T = TypeVar("T")
 
 FORMAT = 1
 MAX_FILE_BYTES = 100_000_000
@@ -110,7 +107,7 @@ class Archive:
         shipped = self._get(f"shipped:{run}", _Shipped)
         return shipped.entries if shipped else None
 
-    def keep(self, path: Path, state: str, secrets: "SecretValues") -> None:
+    def keep(self, path: Path, state: str, secrets: SecretValues) -> None:
         """Refuses a file that could not be brought back exactly."""
         cannot = f"{os.path.relpath(path)} cannot be kept, since"
         try:
@@ -128,7 +125,7 @@ class Archive:
             raise Refusal(f"{cannot} it holds {', '.join(content.redacted)} in an escaped form. Take that out of it")
         self._put(identity.content_of(state), content)
 
-    def content(self, path: Path, state: str, secrets: "SecretValues") -> bytes:
+    def content(self, path: Path, state: str, secrets: SecretValues) -> bytes:
         """Exactly what has this hash, or a refusal."""
         cannot = f"{os.path.relpath(path)} cannot be restored"
         content = self._get(identity.content_of(state), _Content)
@@ -160,7 +157,7 @@ class Archive:
             states += run.bundle.values() if f"shipped:{run.id}" in stored else ()
         return stored & (keys | {identity.content_of(state) for state in states if state})
 
-    def _get(self, key: str, kind: type[T]) -> T | None:
+    def _get[T](self, key: str, kind: type[T]) -> T | None:
         text = self._files.get(key)
         return None if text is None else versioned.parse(text, kind, FORMAT, f"`{key}` in the store", "Run the suite")
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def launch_gated(
     request: Request, stopped: Stopped, observer: Observer | None, *, changed: bool, rollback: bool
-) -> Generator[tuple[Suite, Run], None, None]:
+) -> Generator[tuple[Suite, Run]]:
     if changed and request.options.record:
         raise Refusal("--record needs a run, which --changed may skip. Give one of them")
     gates: dict[str, Gate] = {}

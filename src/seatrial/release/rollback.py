@@ -56,7 +56,7 @@ def undo(suite: Suite) -> Restoration:
 
 
 @contextmanager
-def _working_copy(suite: Suite, archive: Archive) -> Iterator["_WorkingCopy"]:
+def _working_copy(suite: Suite, archive: Archive) -> Iterator[_WorkingCopy]:
     """Two rollbacks at once take turns."""
     try:
         with locked(suite.folder):
@@ -129,7 +129,7 @@ class _WorkingCopy:
                     raise Refusal(f"{self._shown(name)} has just been edited, so nothing was changed. Try again")
                 self._write(name, wanted[name], modes.get(name))
                 changed.append(name)
-        except (OSError, Refusal):
+        except OSError, Refusal:
             for name in reversed(changed):
                 self._write(name, before[name], modes.get(name))
             self._archive.set_rollbacks(self._suite, self._done)

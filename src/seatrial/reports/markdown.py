@@ -1,7 +1,6 @@
 """A Markdown report for a job summary or a pull request, which keeps within a given size."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 from seatrial.reports import digest
 from seatrial.reports.escapes import in_markdown, in_markup
@@ -9,8 +8,6 @@ from seatrial.reports.lines import Line, printable, unstyled
 from seatrial.reports.summary import next_step, reason
 from seatrial.results import CaseResult, ClauseResult, Figures, Run, worst
 from seatrial.values import clip, count, percent
-
-_Item = TypeVar("_Item")
 
 _ROOM = 500_000
 _LISTS = 8  # More than one run has, so that each list can take an equal share of the room.
@@ -31,7 +28,7 @@ def report(runs: Sequence[Run], room: int = _ROOM) -> Iterator[bytes]:
 
 
 def _blocks(run: Run, room: int) -> Iterator[str]:
-    def listed(head: str, items: Sequence[_Item], row: Callable[[_Item], str], noun: str) -> str:
+    def listed[T](head: str, items: Sequence[T], row: Callable[[T], str], noun: str) -> str:
         rows: list[str] = []
         left = room
         for text in map(row, items):

@@ -65,6 +65,7 @@ class Bench:
             tap_variables=setup.tap.variables if setup.tap else {},
         )
         decorator.intercept(None)
+        leftovers.watch_pools()
         untapped = {name: os.environ.get(name) for name in stage.tap_variables}
         os.environ.update(stage.tap_environment(stage.token))  # Before the import, where clients are made.
         address = server.Server(stage, listener, self._tap(setup.tap) if setup.tap else None)
@@ -94,15 +95,15 @@ class Bench:
         self.residents = leftovers.running()
 
     @cached_property
-    def http(self) -> "Client":
+    def http(self) -> Client:
         with standard_library_first():
             from seatrial.host.http import Client
         return Client()
 
-    def new_user(self, written: dict[str, Any]) -> "SimulatedUser":
+    def new_user(self, written: dict[str, Any]) -> SimulatedUser:
         return self._user(written, self._user_clients[digest(written["model"])], self.setup.prices)
 
-    def _tap(self, setup: TapSetup) -> "Handler":
+    def _tap(self, setup: TapSetup) -> Handler:
         with standard_library_first():
             from seatrial.models.tap import Tap
             from seatrial.models.wiretap import Wiretap

@@ -26,7 +26,7 @@ class Terms(Struct, frozen=True):
     @classmethod
     def of(
         cls, info: RunInfo, rule: list[Clause], cases: list[Case], baseline: Baseline | None, judges: list[Standing]
-    ) -> "Terms":
+    ) -> Terms:
         rule, notes = [] if info.is_baseline else rule, []
         if info.mode == "stub" and not baseline and any(clause.needs_baseline for clause in rule):
             rule = [clause for clause in rule if not clause.needs_baseline]

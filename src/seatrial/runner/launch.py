@@ -46,9 +46,7 @@ class Request(Struct, frozen=True, kw_only=True):
 _Choice = tuple[Suite, Options, list[RunRecord]]
 
 
-def launch(
-    request: Request, stopped: Stopped, observer: Observer | None = None
-) -> Generator[tuple[Suite, Run], None, None]:
+def launch(request: Request, stopped: Stopped, observer: Observer | None = None) -> Generator[tuple[Suite, Run]]:
     """Yields each run as it ends. A suite has one for each variant but the first."""
     if os.environ.get(IN_WORKER) == str(os.getppid()):
         raise Refusal('it starts a run when it is imported. Put that under `if __name__ == "__main__":`')

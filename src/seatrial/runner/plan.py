@@ -36,7 +36,7 @@ class Plan(Struct, frozen=True):
     @classmethod
     def of(
         cls, run: str, suite: Suite, cases: list[Case], options: Options, concurrency: int | None, calls_agent: bool
-    ) -> "Plan":
+    ) -> Plan:
         dummies = model_access.dummy_keys(suite, os.environ) if options.stub else {}
         outer = inherited() | dummies
         filled = variables.mentioned([suite.agent, suite.env], os.environ)

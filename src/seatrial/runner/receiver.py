@@ -31,7 +31,7 @@ _OTLP_PORT = 4318
 # An exporter with more than one batch to send sends the next within this long.
 _QUIET = 0.1
 
-_receivers: "WeakValueDictionary[int, Receiver]" = WeakValueDictionary()
+_receivers: WeakValueDictionary[int, Receiver] = WeakValueDictionary()
 
 
 @contextmanager

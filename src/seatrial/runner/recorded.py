@@ -171,7 +171,7 @@ class _Grading(Session):
     _causes: dict[tuple[CheckResult, ...], tuple[CheckResult, ...]]
 
     @classmethod
-    def of(cls, suite: Suite, cases: list[Case], options: Options, began: float) -> "_Grading":
+    def of(cls, suite: Suite, cases: list[Case], options: Options, began: float) -> _Grading:
         # Built-in checks are quicker than reading is, so further workers would only take memory.
         session = cls(suite, cases, options, concurrency=None if runs_code(cases) else 1, calls_agent=False)
         session._causes, session._began = {}, began

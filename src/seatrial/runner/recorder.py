@@ -67,7 +67,7 @@ class Recorder:
         amount = count(len(trials), "finished trial")
         try:
             fate = f"{amount} that it lacks went to {unsaved.put_aside(self._run, trials)}"
-        except (OSError, Refusal):
+        except OSError, Refusal:
             fate = f"{amount} could not be kept"
         return f"There is no verdict, and {fate}. Once it is mended: seatrial run --resume {self._run}"
 

@@ -275,7 +275,7 @@ class Session:
         judge_all = self.options.judge_all or needs_all
         self._desk = Desk(plan.judges, plan.env, self.suite.prices, self.secrets, distrusted, judge_all=judge_all)
 
-    def _judge_again(self, desk: "Desk") -> Iterator[tuple[int, int]]:
+    def _judge_again(self, desk: Desk) -> Iterator[tuple[int, int]]:
         """A trial that lacks only the judge's verdict does not need the agent again."""
         for position, marks in enumerate(self._stored):
             waiting = {m.index: m for m in marks if m.faults and all(_is_judge_error(fault) for fault in m.faults)}

@@ -80,7 +80,7 @@ class SourceFile:
     def _definitions(self) -> tuple[list[str], list[str]]:
         try:
             body = ast.parse(self._text).body
-        except (SyntaxError, ValueError):
+        except SyntaxError, ValueError:
             return [], []
         functions, objects = [], []
         for node in body:

@@ -5,13 +5,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import peewee
 
 from seatrial.errors import Refusal
 
-T = TypeVar("T")
 Row = tuple[Any, ...]
 
 PATIENCE = 60.0  # Seconds for which a database may be away.
@@ -57,7 +56,7 @@ class Connection(peewee.Database):
     def rows(self, query: Any, params: Sequence[Any] = (), *, wait: bool = True) -> list[Row]:
         return self.attempt(lambda: list[Row](self.run(query, params).fetchall()), wait=wait)
 
-    def write(self, work: Callable[[], T], *, wait: bool = True) -> T:
+    def write[T](self, work: Callable[[], T], *, wait: bool = True) -> T:
         """Does the work in one transaction. It must bear repeating, since a commit's answer may be lost."""
         return self.attempt(partial(self._atomically, work), wait=wait)
 
@@ -86,7 +85,7 @@ class Connection(peewee.Database):
         sql: str = self.get_sql_context().sql(query).query()[0]
         return sql
 
-    def attempt(self, work: Callable[[], T], *, wait: bool) -> T:
+    def attempt[T](self, work: Callable[[], T], *, wait: bool) -> T:
         with self._turn:
             while not self.in_transaction():
                 try:
@@ -101,7 +100,7 @@ class Connection(peewee.Database):
                 time.sleep(PAUSE)
             return work()  # If it fails, the whole transaction is tried again.
 
-    def _atomically(self, work: Callable[[], T]) -> T:
+    def _atomically[T](self, work: Callable[[], T]) -> T:
         with self.transaction():
             return work()
 

@@ -29,7 +29,7 @@ class Postgres(Connection, peewee.PostgresqlDatabase):
     def __init__(self, url: str) -> None:
         try:
             given = conninfo_to_dict(url)
-        except (psycopg.Error, UnicodeError):
+        except psycopg.Error, UnicodeError:
             given = None
         host, port, name = (str((given or {}).get(key, "")) for key in ("host", "port", "dbname"))
         # Nothing of such a URL is quoted: any part of it may be a piece of the password.

@@ -74,7 +74,7 @@ def _files(pattern: str, suite: Document) -> list[Path]:
         files = [
             file for match in sorted(matches) if not is_own_file(match) and (file := suite.folder / match).is_file()
         ]
-    except (OSError, ValueError):  # Too long for a path, or with a NUL in it.
+    except OSError, ValueError:  # Too long for a path, or with a NUL in it.
         matches, files = [], []
     if files:
         return files

@@ -46,7 +46,7 @@ class Files(Struct, frozen=True, omit_defaults=True):
     folder: str | None = None
     digest: str | None = None
     commit: str | None = None
-    overlay: "Files | None" = None
+    overlay: Files | None = None
 
 
 class Given(Struct, frozen=True, omit_defaults=True):

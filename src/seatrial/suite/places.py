@@ -16,7 +16,7 @@ def places_of(suite: Path, ids: Collection[str]) -> dict[str, tuple[Path, int]]:
         document = Document.open(suite)
         written = document.parse()
         listed = entries(isinstance(written, dict) and written.get("cases"), Context(document, document, {}, {}))
-    except (Refusal, Invalid):
+    except Refusal, Invalid:
         return {}
     places = {}
     for case, within, path in listed:

@@ -3,15 +3,13 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 _MOST_KEPT = 100
 _PATIENCE = 0.15
 
 
-def in_thread(work: Callable[[], T]) -> Future[T]:
+def in_thread[T](work: Callable[[], T]) -> Future[T]:
     """A thread for each, so that none queues behind a slow one, and a daemon, so that none holds up Ctrl-C."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
@@ -31,7 +29,7 @@ class Jobs:
         self._jobs: dict[tuple[str, ...], Future[Any]] = {}
         self._lock = threading.Lock()
 
-    def start(self, key: tuple[str, ...], work: Callable[[], T]) -> Future[T]:
+    def start[T](self, key: tuple[str, ...], work: Callable[[], T]) -> Future[T]:
         """A second click joins the job that is under way, so that no judge is paid twice."""
         with self._lock:
             if key not in self._jobs or self._jobs[key].done():

@@ -101,7 +101,7 @@ async def _form(request: web.Request) -> dict[str, str]:
         return {}
     try:
         return {name: str(value).replace("\r\n", "\n") for name, value in (await request.post()).items()}
-    except (ValueError, LookupError):
+    except ValueError, LookupError:
         raise web.HTTPBadRequest(text="The form is not in UTF-8.") from None
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from aiohttp import web
 
@@ -20,8 +20,6 @@ from seatrial.store.tables import label
 from seatrial.suite.model import Case, Suite
 from seatrial.values import brief
 from seatrial.web.jobs import Jobs
-
-T = TypeVar("T")
 
 _MOST_DIGITS = 9
 
@@ -53,7 +51,7 @@ class _Reader(Store):
         return kept[run]
 
 
-class Paged(NamedTuple, Generic[T]):
+class Paged[T](NamedTuple):
     rows: Sequence[T]
     number: int
     pages: int
@@ -121,7 +119,7 @@ class Visit:
                 return suite
         raise NotFound(f"the file of the suite {brief(name)} is not in this folder. Name it: `seatrial view SUITE`")
 
-    def paged(self, rows: Sequence[T], size: int) -> Paged[T]:
+    def paged[T](self, rows: Sequence[T], size: int) -> Paged[T]:
         pages = max(-(-len(rows) // size), 1)
         number = min(max(self.number("page", 1), 1), pages)
         return Paged(rows[(number - 1) * size : number * size], number, pages, len(rows))

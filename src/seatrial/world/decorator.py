@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Protocol, TypeVar, overload
+from typing import Any, Protocol, overload
 
 from seatrial.errors import ToolError
 
@@ -17,8 +17,6 @@ DECORATED: dict[str, Callable[..., Any]] = {}
 
 # What frameworks pass to a tool beside the model's arguments.
 _INJECTED = ("RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime", "Context")
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Tools(Protocol):
@@ -38,9 +36,9 @@ def intercept(find: Callable[[], Tools | None] | None) -> None:
 
 
 @overload
-def tool(function: F, /) -> F: ...
+def tool[F: Callable[..., Any]](function: F, /) -> F: ...
 @overload
-def tool(*, name: str | None = None) -> Callable[[F], F]: ...
+def tool[F: Callable[..., Any]](*, name: str | None = None) -> Callable[[F], F]: ...
 def tool(function: Any = None, /, *, name: str | None = None) -> Any:
     """Marks a function as one of the agent's tools.
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self
 
 from msgspec import Struct, field
 
@@ -21,10 +21,8 @@ from seatrial.world.tracing import Tracing
 from seatrial.world.trial import Trial
 from seatrial.world.workdir import Workdir
 
-T = TypeVar("T")
-
 # The trial on whose behalf this code runs. Tasks inherit it; threads and child processes do not.
-CURRENT: ContextVar["Scene | None"] = ContextVar("scene", default=None)
+CURRENT: ContextVar[Scene | None] = ContextVar("scene", default=None)
 
 _MOST_FAULTS = 20
 
@@ -45,7 +43,7 @@ class Stage(Struct, kw_only=True):
     workdir_env: Mapping[str, str]
     tap_variables: Mapping[str, str]
     is_importing: bool = True
-    scenes: dict[str, "Scene"] = field(default_factory=dict)
+    scenes: dict[str, Scene] = field(default_factory=dict)
 
     def tap_environment(self, token: str) -> dict[str, str]:
         return {name: f"{self.origin}/tap/{token}/{route}" for name, route in self.tap_variables.items()}
@@ -58,7 +56,7 @@ class Stage(Struct, kw_only=True):
     def token(self) -> str:
         return self.url.rpartition("/")[2]
 
-    def owner(self) -> "Scene | None":
+    def owner(self) -> Scene | None:
         """The trial of a call that carries no address. Where that is in doubt, every trial in flight is."""
         if (scene := CURRENT.get()) and scene.token in self.scenes:
             return scene
@@ -170,7 +168,7 @@ class Scene:
         if (fault := CheckResult(check, outcome, reason)) not in self.faults and len(self.faults) < _MOST_FAULTS:
             self.faults.append(fault)
 
-    async def blocking(self, work: Callable[[], T]) -> T:
+    async def blocking[T](self, work: Callable[[], T]) -> T:
         """Slow work of ours, kept off a loop that other trials share."""
         if not self.voice.shared:
             return work()

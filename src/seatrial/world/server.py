@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Server:
-    def __init__(self, stage: Stage, listener: socket.socket, tap: "Handler | None") -> None:
+    def __init__(self, stage: Stage, listener: socket.socket, tap: Handler | None) -> None:
         self._stage, self._listener, self._tap = stage, listener, tap
         self._loading = threading.Lock()
         self._started = False

@@ -29,7 +29,7 @@ Body = Callable[[], Any]
 class Toolbox:
     """`reached` says that the agent has shown that its calls come through here, if only by listing the tools."""
 
-    def __init__(self, tools: Mapping[str, Tool], scene: "Scene") -> None:
+    def __init__(self, tools: Mapping[str, Tool], scene: Scene) -> None:
         self.tools = tools
         self.calls: list[Call] = []
         self.reached = False

@@ -49,7 +49,7 @@ class Tracing:
             "OTEL_TRACES_SAMPLER": "always_on",
         }
 
-    async def collect(self, client: "Client", *, patiently: bool) -> Collected:
+    async def collect(self, client: Client, *, patiently: bool) -> Collected:
         query = {"key": self._receiving.key, "wait": str(self._receiving.wait * patiently)}
         async with client.session.get(f"{self._receiving.url}/{self._id}", params=query) as response:
             return decode(await response.read(), type=Collected)

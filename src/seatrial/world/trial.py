@@ -15,7 +15,7 @@ class Trial:
     turns as chat messages: `{"role": "user" or "assistant", "content": ...}`.
     """
 
-    def __init__(self, id: str, case_id: str, index: int, state: Any, scene: "Scene") -> None:
+    def __init__(self, id: str, case_id: str, index: int, state: Any, scene: Scene) -> None:
         self.id = id
         self.case_id = case_id
         self.index = index

@@ -94,7 +94,7 @@ def _same_but_for_defaults(said: object, seen: object) -> bool:
     if isinstance(said, dict) and isinstance(seen, dict):
         return all(_same_but_for_defaults(said[key], seen[key]) for key in said.keys() & seen.keys())
     if isinstance(said, list) and isinstance(seen, list):
-        return len(said) == len(seen) and all(map(_same_but_for_defaults, said, seen))
+        return len(said) == len(seen) and all(map(_same_but_for_defaults, said, seen, strict=False))
     return said == seen or str(said) == str(seen)
 
 

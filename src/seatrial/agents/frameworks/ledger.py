@@ -18,7 +18,7 @@ from seatrial.world.scene import Stage
 
 UNNAMED = "a sub-agent"
 
-RUNNING: ContextVar["Ledger | None"] = ContextVar("ledger", default=None)
+RUNNING: ContextVar[Ledger | None] = ContextVar("ledger", default=None)
 _LOCK = threading.Lock()  # The calls of one batch may run in several threads.
 
 

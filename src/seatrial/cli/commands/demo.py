@@ -21,7 +21,7 @@ def demo() -> None:
     def narrate(texts: Iterable[str]) -> None:
         console.show([*(line(Span(text, "faint")) for text in texts), BLANK])
 
-    def run_suite(path: Path) -> "Run":
+    def run_suite(path: Path) -> Run:
         result = api.run(path)
         Reports().summarise(result, next_step=False)
         console.show([BLANK])

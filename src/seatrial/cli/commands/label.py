@@ -56,7 +56,7 @@ def label(suite: str | None, run: str | None, by: str, case: tuple[str, ...], li
         console.show([line(f"Next: {shlex.join(['seatrial', 'calibrate', str(loaded.path)])}")])
 
 
-def _level(question: "Question") -> int:
+def _level(question: Question) -> int:
     from seatrial.reports.calibration import asking
 
     console.show(asking(question))

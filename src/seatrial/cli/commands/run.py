@@ -54,14 +54,14 @@ def run(suites: tuple[str, ...], reports: Reports, resume: str | None, plan: boo
     return reports.conclude(_run(suites, reports, choices))
 
 
-def _run(suites: Sequence[str], reports: Reports, choices: dict[str, Any]) -> list["Run"]:
+def _run(suites: Sequence[str], reports: Reports, choices: dict[str, Any]) -> list[Run]:
     from seatrial.runner.spawning import Spare
 
     with closing(Spare()) as spare:  # It starts while we import the rest, which is half of a small run.
         return _run_with(spare, suites, reports, choices)
 
 
-def _run_with(spare: "Spare", suites: Sequence[str], reports: Reports, choices: dict[str, Any]) -> list["Run"]:
+def _run_with(spare: Spare, suites: Sequence[str], reports: Reports, choices: dict[str, Any]) -> list[Run]:
     from seatrial import api
     from seatrial.cli.progress import Progress
     from seatrial.reports.lines import Span, line
@@ -86,7 +86,7 @@ def _watch(suites: Sequence[str], reports: Reports, plan: bool, choices: dict[st
     for flag in ["plan"] * plan + [name for name in ("resume", "rollback") if choices[name]]:
         raise click.UsageError(f"--watch cannot go with --{flag}. Give one of them")
 
-    def once(changed: Sequence[str]) -> list["Run"]:
+    def once(changed: Sequence[str]) -> list[Run]:
         reports.prepare(*changed)
         reports.conclude(runs := _run(changed, reports, choices))
         return runs

@@ -30,7 +30,7 @@ class Exchange(Struct):
     usage: Usage
     finish: str
 
-    def fill_from(self, other: "Exchange") -> None:
+    def fill_from(self, other: Exchange) -> None:
         """Takes what it lacks from another span of the same request."""
         self.asked = self.asked or other.asked
         self.finish = self.finish or other.finish
@@ -119,7 +119,7 @@ def _unwrapped(args: Any) -> Any:
     if isinstance(args, str) and args.startswith("{'"):
         try:
             return plain(ast.literal_eval(args))
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
             return args
     if not isinstance(args, dict):
         return args

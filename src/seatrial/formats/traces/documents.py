@@ -65,7 +65,7 @@ def _lines(path: Path, file: BufferedIOBase) -> Iterator[tuple[int, Any]]:
             continue
         try:
             value = _decoded(path, line, number)
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except msgspec.DecodeError, UnicodeDecodeError:
             # Unless it opens a value that is spread over lines, the slower reader mends it or says what is wrong.
             spread = not by_line or line.strip() in (b"{", b"[")
             yield from _whole(path, line + _rest(path, file) if spread else line.rstrip(), number)
@@ -88,7 +88,7 @@ def _whole(path: Path, data: bytes, first: int) -> Iterator[tuple[int, Any]]:
     """Python's own reader also takes values end to end, NaN and half a surrogate pair, all of which loggers write."""
     try:
         value = _decoded(path, data, first)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         pass
     else:
         yield first, value
@@ -108,7 +108,7 @@ def _whole(path: Path, data: bytes, first: int) -> Iterator[tuple[int, Any]]:
                 f"{path}:{first + error.lineno - 1}: it is not JSON ({error.msg.removesuffix(' at')} at column "
                 f"{error.colno}). Mend or remove that line"
             ) from None
-        except (RecursionError, TypeError):
+        except RecursionError, TypeError:
             raise Refusal(f"{path}:{line}: {_TOO_DEEP}") from None
         except ValueError as error:
             raise Refusal(f"{path}:{line}: {error}") from None

@@ -72,7 +72,7 @@ def _is_logs(path: Path) -> bool:
     return ".logs." in path.name
 
 
-def _read(value: Any, path: Path, origin: str, pieces: "_Pieces") -> Iterator[Recorded]:
+def _read(value: Any, path: Path, origin: str, pieces: _Pieces) -> Iterator[Recorded]:
     with _blaming(origin):
         if isinstance(value, dict) and (spans := exports.spans_in(value)) is not None:
             for span in spans:

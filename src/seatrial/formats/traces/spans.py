@@ -23,7 +23,7 @@ class Span(Struct, frozen=True):
     events: list[tuple[str, dict[str, Any]]] = []
     error: str | None = None
 
-    def overlaps(self, other: "Span") -> bool:
+    def overlaps(self, other: Span) -> bool:
         return self.start < other.end and other.start < self.end
 
 

@@ -180,7 +180,7 @@ def _question(value: Any) -> Any:
     if items := content.messages_in(value):
         try:
             return question_of(content.read(items)[0])
-        except (UnknownShape, BrokenResponse):
+        except UnknownShape, BrokenResponse:
             return None  # The model's own span may have it in a known form.
     if _is_state(value):
         return None
@@ -208,7 +208,7 @@ def _answer(value: Any, said: Any) -> Any:
     if items := content.messages_in(value):
         try:
             last = content.read(items)[0]
-        except (UnknownShape, BrokenResponse):
+        except UnknownShape, BrokenResponse:
             return None
         return said if any(call.step == last.step for call in last.calls) else last.output or said
     if said and isinstance(value, dict) and said in children(value):

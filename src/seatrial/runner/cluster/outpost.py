@@ -21,7 +21,7 @@ from seatrial.world.workdir import remove_tree
 _MOST_IDLE_SECONDS = 120
 
 _lock = threading.RLock()
-_outposts: dict[str, "Outpost"] = {}
+_outposts: dict[str, Outpost] = {}
 
 
 def run_jobs(parcel: Parcel, jobs: bytes, started: str) -> list[TrialRecord]:
