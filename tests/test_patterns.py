@@ -144,7 +144,7 @@ def same(a, b):
     if isinstance(a, dict) and isinstance(b, dict):
         return a.keys() == b.keys() and all(same(a[key], b[key]) for key in a)
     if isinstance(a, list) and isinstance(b, list):
-        return len(a) == len(b) and all(map(same, a, b, strict=False))
+        return len(a) == len(b) and all(map(same, a, b, strict=True))
     return a == b and (type(a) is bool) == (type(b) is bool)
 
 
@@ -181,7 +181,7 @@ def test_the_order_of_keys_changes_nothing(p, q, a, b):
 
 @given(st.lists(st.sampled_from([1, 2, {"$gt": 0}, {"$lt": 2}]), max_size=4), st.lists(st.integers(0, 2), max_size=4))
 def test_includes_and_unordered_agree_with_trying_every_order(patterns, items):
-    fits = any(not any(map(match, patterns, order, strict=False)) for order in permutations(items, len(patterns)))
+    fits = any(not any(map(match, patterns, order, strict=True)) for order in permutations(items, len(patterns)))
     assert (match({"$includes": patterns}, items) is None) == fits
     assert (match({"$unordered": patterns}, items) is None) == (fits and len(items) == len(patterns))
 

@@ -1,4 +1,4 @@
-# node examples/http-js/agent.mjs &          (Node 18 or later; PORT picks another port)
+# node examples/http-js/agent.mjs &          (Node 26; PORT picks another port)
 # AGENT_URL=http://127.0.0.1:8787 seatrial run examples/http-js/suite.yaml
 name: http-js
 agent:

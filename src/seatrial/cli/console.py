@@ -4,12 +4,11 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from seatrial.reports.lines import Line
+lazy from seatrial.reports.lines import Line, line, printable
 
 STDOUT = "-"
 
@@ -26,8 +25,6 @@ _ASCII = str.maketrans({"✓": "+", "✗": "x", "×": "x", "·": "|", "→": "->
 
 
 def show(lines: Iterable[Line], *, to_stderr: bool = False) -> None:
-    from seatrial.reports.lines import printable
-
     stream = sys.stderr if to_stderr else sys.stdout
     coloured = stream.isatty() and not os.environ.get("NO_COLOR")
 
@@ -73,8 +70,6 @@ def ask(prompt: str) -> str:
 
 
 def tell(message: str) -> None:
-    from seatrial.reports.lines import line
-
     show([line(message)], to_stderr=True)
 
 

@@ -81,8 +81,7 @@ class _Chances(NamedTuple):
         backwards, margin = short[::-1], [0.0] * (len(short) - 1)
         padded = margin + long + margin
         sums = [
-            sum(map(mul, backwards, padded[at : at + len(short)], strict=False))
-            for at in range(len(long) + len(margin))
+            sum(map(mul, backwards, padded[at : at + len(short)], strict=True)) for at in range(len(long) + len(margin))
         ]
         kept = [at for at, chance in enumerate(sums) if chance > _NEGLIGIBLE]
         return _Chances(self.least + other.least + kept[0], sums[kept[0] : kept[-1] + 1])

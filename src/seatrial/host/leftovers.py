@@ -8,7 +8,6 @@ import time
 import traceback
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -28,14 +27,13 @@ def watch_pools() -> None:
     """Work that a pool has handed to a sleeping thread shows in no queue and no frame."""
     submit = ThreadPoolExecutor.submit
 
-    @wraps(submit)
     def noted(pool: ThreadPoolExecutor, function: Any, /, *args: Any, **kwargs: Any) -> Future[Any]:
         future = submit(pool, function, *args, **kwargs)
         _submitted[future] = _is_users_function(function)
         future.add_done_callback(_submitted.pop)
         return future
 
-    ThreadPoolExecutor.submit = noted  # type: ignore[method-assign]
+    ThreadPoolExecutor.submit = noted  # type: ignore[assignment,method-assign]
 
 
 def running() -> set[int]:

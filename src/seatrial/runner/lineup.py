@@ -17,6 +17,8 @@ from seatrial.store.runs import RunRecord, Store
 from seatrial.suite.model import Suite
 from seatrial.suite.selection import select
 from seatrial.values import digest
+lazy from seatrial.runner import baselines
+lazy from seatrial.runner.sides import sides
 
 
 class Lineup:
@@ -33,8 +35,6 @@ class Lineup:
     ) -> None:
         self.suite, forms = suite, [suite]
         if suite.variants or options.against:
-            from seatrial.runner.sides import sides
-
             forms = sides(suite, options, stack)
         earlier = {(old.info.variant, old.info.is_baseline): old for old in resumed}
         self._sessions: list[Session] = []
@@ -91,8 +91,6 @@ def fixed_baseline(suite: Suite, options: Options) -> Baseline | None:
     path = suite.beside("baseline.json")
     if options.stub or options.for_baseline or not (options.baseline or path.exists()):
         return None
-    from seatrial.runner import baselines
-
     if not options.baseline:
         return baselines.read(path)
     store = Store(create=False)
@@ -107,8 +105,6 @@ def baseline_hash(baseline: Baseline) -> str:
 
 
 def _live(control: Session) -> Baseline:
-    from seatrial.runner import baselines
-
     tree = control.suite.old_tree
     name = f"commit {tree.commit[:7]}" if tree else f"variant {control.info.variant}"
     return baselines.of_run(name, control.store, control.info, control.stored_cases, control.marks, live=True)

@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, get_type_hints
 
+lazy import jsonpath
+
 from seatrial.errors import Invalid, suggestion
 from seatrial.suite.documents import Document
 from seatrial.suite.model import Mention
@@ -203,8 +205,6 @@ def REFERENCE(value: Any, context: Context) -> str:
 
 @shape(type="string", pattern=r"^\$")
 def JSONPATH(value: Any, context: Context) -> str:
-    import jsonpath
-
     text: str = TEXT.read(value, context)
     try:
         jsonpath.compile(text, strict=True)

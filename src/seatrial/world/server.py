@@ -5,13 +5,10 @@ import select
 import socket
 import threading
 import time
-from typing import TYPE_CHECKING
 
 from seatrial.host.usercode import standard_library_first
 from seatrial.world.scene import Stage
-
-if TYPE_CHECKING:
-    from seatrial.world.routes import Handler
+lazy from seatrial.world.routes import Handler
 
 
 class Server:

@@ -7,7 +7,8 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import asyncio
 
 from msgspec.structs import replace
 
@@ -19,9 +20,7 @@ from seatrial.suite.model import Behaviour, Raises, Tool
 from seatrial.transcript import Call
 from seatrial.values import brief, clip, plain, valid_text
 from seatrial.world.decorator import DECORATED
-
-if TYPE_CHECKING:
-    from seatrial.world.scene import Scene
+lazy from seatrial.world.scene import Scene
 
 Body = Callable[[], Any]
 
@@ -50,8 +49,6 @@ class Toolbox:
         with self._attempt(name, args, body) as (behaviour, outcome):
             result = await outcome[0] if inspect.isawaitable(outcome[0]) else outcome[0]
             if behaviour.delay:
-                import asyncio
-
                 await asyncio.sleep(behaviour.delay)
             outcome[0] = result
         return result

@@ -2,10 +2,11 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import asyncio
 
-if TYPE_CHECKING:
-    from seatrial.world.scene import Scene
+lazy from seatrial.world.remote import RemoteTools
+lazy from seatrial.world.scene import Scene
 
 
 class Trial:
@@ -42,16 +43,12 @@ class Trial:
     def call(self, name: str, /, **args: Any) -> Any:
         """Runs one of the case's tools, and records the call."""
         if os.getpid() != self._pid:  # A forked child has only a copy of the trial, so it calls back to the real one.
-            from seatrial.world.remote import RemoteTools
-
             return RemoteTools(self.tools_url).ask(name, args)
         return self._scene.toolbox.call(name, args)
 
     async def acall(self, name: str, /, **args: Any) -> Any:
         """`call`, for async code."""
         if os.getpid() != self._pid:
-            import asyncio
-
             return await asyncio.to_thread(self.call, name, **args)
         return await self._scene.toolbox.acall(name, args)
 

@@ -1,6 +1,7 @@
 """Joins what the agent said it did with what its tools saw, and says how far calls count as observed."""
 
 from collections.abc import Sequence
+lazy from difflib import get_close_matches
 
 from msgspec.structs import replace
 
@@ -94,7 +95,7 @@ def _same_but_for_defaults(said: object, seen: object) -> bool:
     if isinstance(said, dict) and isinstance(seen, dict):
         return all(_same_but_for_defaults(said[key], seen[key]) for key in said.keys() & seen.keys())
     if isinstance(said, list) and isinstance(seen, list):
-        return len(said) == len(seen) and all(map(_same_but_for_defaults, said, seen, strict=False))
+        return len(said) == len(seen) and all(map(_same_but_for_defaults, said, seen, strict=True))
     return said == seen or str(said) == str(seen)
 
 
@@ -130,8 +131,6 @@ def unreached_mocks(transcript: Transcript, scene: Scene) -> list[CheckResult]:
 
 def misspelt_tools(case: Case, offered: set[str]) -> list[CheckResult]:
     """With no `tools` declared, those that the model was offered are what shows that a name is a slip."""
-    from difflib import get_close_matches
-
     named = {name for key, value in case.all_checks for name in tools_named(key, value)}
     found = []
     for name in sorted(named - offered):

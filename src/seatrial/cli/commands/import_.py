@@ -4,6 +4,8 @@ import click
 
 from seatrial.cli import console, reporting
 from seatrial.errors import Refusal
+lazy from seatrial.curate.importers import convert, saving
+lazy from seatrial.reports.lines import line
 
 
 @click.command("import")
@@ -15,9 +17,6 @@ def import_(files: tuple[Path, ...], to: str | None, force: bool) -> None:
 
     Whatever cannot be converted is listed, and its case is marked as skipped.
     """
-    from seatrial.curate.importers import convert, saving
-    from seatrial.reports.lines import line
-
     imported = convert(files)
     told = saving.account(imported)
     if not imported.cases:

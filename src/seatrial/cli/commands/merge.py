@@ -1,6 +1,7 @@
 import click
 
 from seatrial.cli.reporting import Reports, with_reports
+lazy from seatrial.api import stored
 
 
 @click.command()
@@ -8,8 +9,6 @@ from seatrial.cli.reporting import Reports, with_reports
 @with_reports
 def merge(shards: tuple[str, ...], reports: Reports) -> int:
     """Join the shards of a run, and give the verdict on the whole."""
-    from seatrial.api import stored
-
     reports.prepare(*shards)
     runs = stored.merge(shards)
     for run in runs:
