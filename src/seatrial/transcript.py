@@ -160,7 +160,8 @@ class Transcript(Struct, frozen=True, omit_defaults=True):
         return self.state if self.start_state is UNSET else self.start_state
 
     def between(self, start: Any, end: Any, **changes: Any) -> Transcript:
-        return replace(self, state=end, start_state=UNSET if encode(start) == encode(end) else start, **changes)
+        is_same = start == end == {} or encode(start) == encode(end)  # As JSON, in which `true` is not `1`.
+        return replace(self, state=end, start_state=UNSET if is_same else start, **changes)
 
 
 class Reply(Struct, frozen=True):

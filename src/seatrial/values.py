@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from os import PathLike, fspath
 from typing import Any, TypeGuard
@@ -81,7 +82,7 @@ def plain(value: Any, *, lenient: bool = False) -> Any:
         copy = decode(data)
     except RecursionError:
         raise TypeError("the value contains itself, or is nested without end") from None
-    if data.count(b"[") + data.count(b"{") > MAX_DEPTH and depth(copy) > MAX_DEPTH:
+    if _is_too_deep(copy, data.count(b"[") + data.count(b"{")):
         raise TypeError(f"the value is nested more than {MAX_DEPTH} levels deep")
     return copy
 
@@ -89,9 +90,16 @@ def plain(value: Any, *, lenient: bool = False) -> Any:
 def parsed(text: str, default: Any) -> Any:
     """The value that the text spells in JSON, or the default."""
     try:
+        with suppress(ValueError):  # Several times quicker, but it refuses lone surrogates, which models do write.
+            value = decode(text)
+            return default if _is_too_deep(value, text.count("[") + text.count("{")) else value
         return plain(json.loads(text, parse_constant=int))  # int() refuses NaN, which is not JSON
     except ValueError, TypeError, RecursionError:
         return default
+
+
+def _is_too_deep(value: Any, brackets: int) -> bool:
+    return brackets > MAX_DEPTH and depth(value) > MAX_DEPTH
 
 
 def valid_text(text: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from seatrial.errors import AgentFailed
 from seatrial.formats.conversation import UnknownShape
-from seatrial.values import MAX_DEPTH, as_text, brief, clip, decode, encode, parsed
+from seatrial.values import as_text, brief, clip, encode, parsed
 
 DONE = b"data: [DONE]\n\n"
 
@@ -40,7 +40,7 @@ def events(data: bytes) -> list[dict[str, Any]]:
             value = parsed(text, default=text)
             has_key = isinstance(value, dict) and value.get("error")
             found.append(value if has_key else {"type": "error", "error": value or "no reason was given"})
-        elif isinstance(value := _decoded(text), dict):
+        elif isinstance(value := parsed(text, default=None), dict):
             found.append(value)
         elif text.strip() not in ("", "[DONE]") and name != "ping":
             raise UnknownShape(f"the event {brief(text, 60)} is not a JSON object")
@@ -55,14 +55,6 @@ def is_done(data: bytes) -> bool:
 def write(event: dict[str, Any]) -> bytes:
     name = f"event: {event['type']}\n" if "type" in event else ""
     return name.encode() + b"data: " + encode(event) + b"\n\n"
-
-
-def _decoded(text: str) -> Any:
-    """A stream has an event for each word or so. The quick decoder takes those that cannot be nested too deep."""
-    try:
-        return decode(text) if text.count("{") + text.count("[") < MAX_DEPTH else parsed(text, None)
-    except ValueError:
-        return parsed(text, None)
 
 
 def _frames(data: bytes) -> Iterator[tuple[str, str]]:

@@ -44,6 +44,8 @@ LOOKS_OUTSIDE = ("files", "sql", "command", "python")
 # Checks that a trial can be seen to fail even if it never came to a reply.
 FORBIDDING = ("only_calls", "never_calls", "before", "max_calls")
 
+_ON_OUTPUT = {key for key, check in CHECKS.items() if check.__module__ == output.__name__}
+_ON_WORLD = {"state", "unchanged", *LOOKS_OUTSIDE}
 _PASSED = {key: CheckResult(key, "pass") for key in CHECKS}
 
 
@@ -64,9 +66,9 @@ async def grade(
         if key in LOOKS_OUTSIDE:
             before_risk(results)
         try:
-            if CHECKS[key].__module__ == output.__name__:
+            if key in _ON_OUTPUT:
                 evidence.transcript.require_output()
-            elif key in LOOKS_OUTSIDE or CHECKS[key].__module__ == state.__name__:
+            elif key in _ON_WORLD:
                 evidence.transcript.require_world()
             found = CHECKS[key](expected, evidence)
             reason = found if found is None or isinstance(found, str) else await found

@@ -119,7 +119,8 @@ def _folded(output: Any) -> str:
 
 
 def _words(evidence: Evidence) -> int:
-    return sum(len(text.split()) for text in texts(evidence.transcript.output))
+    output = evidence.transcript.output
+    return len((output if isinstance(output, str) else " ".join(texts(output))).split())
 
 
 def _child(value: Any, key: str) -> Any:

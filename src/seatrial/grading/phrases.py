@@ -20,6 +20,8 @@ def has(phrase: str, text: str) -> bool:
     phrase = fold(phrase)
     if find(phrase, text) >= 0:
         return True
+    if phrase.isalnum():
+        return False
     plainer = " ".join((text if text.isascii() else text.translate(_STRAIGHT)).split())
     return plainer != text and find(phrase, plainer) >= 0
 

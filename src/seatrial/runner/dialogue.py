@@ -24,6 +24,7 @@ from seatrial.world.scene import Scene
 from seatrial.world.tracing import Tracing
 
 _NOTHING = Transcript()
+_SURELY_FITS = MAX_REPLY_BYTES // 100
 
 
 class Dialogue:
@@ -81,7 +82,8 @@ class Dialogue:
         if self._seconds_left < 0:
             raise AgentFailed(ran_past(self._scene.case.timeout))
         told = read_reply(reply, question)
-        if len(encode(told)) > MAX_REPLY_BYTES:
+        is_brief = type(reply) is str and len(reply) < _SURELY_FITS
+        if not is_brief and len(encode(told)) > MAX_REPLY_BYTES:
             raise CannotEvaluate(TOO_LONG)
         earlier, self._last_told = self._last_told, told
         return told if earlier is None else without_earlier_turns(told, as_text(question), earlier)

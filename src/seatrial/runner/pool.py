@@ -76,8 +76,9 @@ class Pool(Backlog):
             return [unstarted(job, self._refused.problem) for job in self._take(MAX_QUEUED) if job.task != "tear down"]
         self._dispatch()
         self._grow()
-        if any(len(link.jobs) > _MANY and (link.pace or 1) < _QUICK for link in self._links):
-            time.sleep(_QUICK)  # Waking us for each result would cost a worker more than its trial does.
+        if paces := [link.pace for link in self._links if len(link.jobs) > _MANY and link.pace and link.pace < _QUICK]:
+            # Waking us for each result would cost a worker more than its trial does.
+            time.sleep(min(*paces, _QUICK / 16) * _MANY)
         return self._poll(seconds)
 
     def interrupt(self) -> Iterator[list[TrialRecord]]:

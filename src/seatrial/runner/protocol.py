@@ -110,7 +110,7 @@ class Done(_Event, frozen=True):
     checks: list[CheckResult]
     transcript: Raw
     recording: bytes = b""
-    cpu: float = 0.0  # The worker's processor time so far.
+    cpu: float = 0.0  # The processor time so far of a worker that is not shared.
 
 
 class Overdue(_Event, frozen=True):

@@ -18,7 +18,7 @@ from seatrial.runner.seat import SEAT, Line, Seat
 from seatrial.runner.trial import perform
 
 _TICK = 0.02
-_AT_ONCE = 4
+_AT_ONCE, _ADMITTING_SECONDS = 4, 0.001
 
 # A step that holds the loop this long is a stall. Its time is not charged to the other trials.
 _STALL = 0.01
@@ -67,29 +67,31 @@ class _Room:
         if self._crowded and self._queue:
             self._line.send(Returned([job.slot for job in self._queue], crowded=True))
             self._queue.clear()
-        if not self._is_admitting:
-            self._admit()
+        if self._queue and not self._is_admitting:
+            self._is_admitting = True
+            self._loop.call_soon(self._admit, context=self._outside)
 
     def _admit(self) -> None:
         """A few in each turn of the loop. Trials that start together end together, and then each waits for all."""
-        room = min(len(self._queue), self._places - len(self._seated), _AT_ONCE) * (not self._crowded)
-        self._is_admitting = room > 0
-        if self._is_admitting:
-            self._loop.call_soon(self._admit, context=self._outside)
-        for _ in range(room):
+        most, until = min(len(self._seated) + _AT_ONCE, self._places), time.perf_counter() + _ADMITTING_SECONDS
+        while self._queue and len(self._seated) < most and not self._crowded:
             job = self._queue.popleft()
             seat, context = Seat(job.slot, self._board, self._line, shared=True), self._outside.copy()
             context.run(SEAT.set, seat)
-            self._seated[seat] = self._loop.create_task(self._perform(job, seat), context=context)
+            started = self._give_loop(seat)
+            task = asyncio.Task(self._perform(job, seat), loop=self._loop, context=context, eager_start=True)
+            if not task.done():
+                self._seated[seat] = task
+            if self._take_loop(seat, started) > until:
+                break
+        self._is_admitting = False
+        if self._crowded or len(self._seated) < self._places:
+            self._fill()
 
     async def _perform(self, job: Job, seat: Seat) -> None:
         try:
-            if self._crowded:
-                seat.tell(Returned([job.slot], crowded=True))
-                seat.open = False
-            else:
-                seat.enter(SETUP, 60)
-                await perform(job, seat, self._bench)
+            seat.enter(SETUP, 60)
+            await perform(job, seat, self._bench)
         except Exception:
             traceback.print_exc()
             os._exit(70)  # A fault of ours. The run makes errors of the trials that are lost with it.
@@ -108,21 +110,28 @@ class _Room:
 
     def _watch_steps(self) -> None:
         """Every callback of every task goes through `Handle._run`, and asyncio offers no hook around it."""
-        run, board, clock, our_loop = asyncio.Handle._run, self._board, time.perf_counter, self._loop
+        run, our_loop = asyncio.Handle._run, self._loop
 
         def watched(handle: Any) -> None:
             seat = handle._context.get(SEAT)
             if seat is None or handle._loop is not our_loop:
                 return run(handle)
-            board.running = seat.slot if seat.open else NOBODY
-            started = clock()
+            started = self._give_loop(seat)
             run(handle)
-            if (held := clock() - started) > _STALL:
-                self._account(seat, held)
-            board.running = NOBODY
+            self._take_loop(seat, started)
             return None
 
         asyncio.Handle._run = watched  # type: ignore[assignment,method-assign]
+
+    def _give_loop(self, seat: Seat) -> float:
+        self._board.running = seat.slot if seat.open else NOBODY
+        return time.perf_counter()
+
+    def _take_loop(self, seat: Seat, started: float) -> float:
+        if (now := time.perf_counter()) - started > _STALL:
+            self._account(seat, now - started)
+        self._board.running = NOBODY
+        return now
 
     def _account(self, staller: Seat, seconds: float) -> None:
         for seat in self._seated:

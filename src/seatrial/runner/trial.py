@@ -50,7 +50,8 @@ async def perform(job: Job, seat: Seat, bench: Bench) -> None:
     transcript, results = attempt.transcript, attempt.results
     recorded = scene.wiretap.recording() if scene.wiretap and bench.setup.tap and bench.setup.tap.record else None
     mark, recording = mark_of(job.index, results, transcript), encode(recorded) if recorded else b""
-    seat.finish(Done(seat.slot, mark, results, Raw(encode(transcript)), recording, time.process_time()))
+    cpu = 0.0 if seat.shared else time.process_time()
+    seat.finish(Done(seat.slot, mark, results, Raw(encode(transcript)), recording, cpu))
 
 
 class _Attempt:

@@ -17,7 +17,9 @@ class Sqlite(Connection, peewee.SqliteDatabase):
 
     def __init__(self, path: Path) -> None:
         options = {"timeout": _LOCK_SECONDS, "lock_type": "IMMEDIATE", "check_same_thread": False}
-        super().__init__(str(path), str(path), pragmas={"synchronous": "NORMAL"}, **options)
+        # Each checkpoint is a disk flush, for which the trials wait. This many pages are 40 MB.
+        pragmas = {"synchronous": "NORMAL", "wal_autocheckpoint": 10_000}
+        super().__init__(str(path), str(path), pragmas=pragmas, **options)
 
     def has_table(self, name: str) -> bool:
         return bool(self.table_exists(name))

@@ -154,13 +154,14 @@ def _read_cases(suite: dict[str, Any], defaults: dict[str, Any], options: Option
 
 def _resolve(defaults: dict[str, Any], written: dict[str, Any], shared_checks: Checks) -> Case:
     keys = defaults | written
-    asking = sorted(_WAYS_TO_ASK.intersection(written) or _WAYS_TO_ASK.intersection(keys))
+    asking = written.keys() & _WAYS_TO_ASK or defaults.keys() & _WAYS_TO_ASK
     if not asking:
         raise Invalid(f"case `{keys['id']}` has no `input`. Add what the agent is given")
     if len(asking) > 1:
-        raise Invalid(f"case `{keys['id']}` has both `{asking[0]}` and `{asking[1]}`. Keep one", asking[1])
-    for key in _WAYS_TO_ASK.intersection(defaults).difference(asking):
-        del keys[key]
+        first, second, *_ = sorted(asking)
+        raise Invalid(f"case `{keys['id']}` has both `{first}` and `{second}`. Keep one", second)
+    for key in _WAYS_TO_ASK - asking:
+        keys.pop(key, None)
     if "turns" in keys:
         keys["turns"] = [Turn(turn["input"], _in_order(turn.get("expect", {}).items())) for turn in keys["turns"]]
     if "given" in keys:

@@ -122,6 +122,7 @@ class Scene:
 
     def __exit__(self, *_: object) -> None:
         del self.stage.scenes[self.token]
+        del self.trial  # Each holds the other, which would leave both to the collector.
 
     @cached_property
     def workdir(self) -> Workdir:
