@@ -1,5 +1,7 @@
 """Suites as pytest tests. Every pytest run imports this, so the rest waits until a suite is named.
 
+Its imports cannot be `lazy`, since pytest reads every name of a plugin.
+
 PYTEST_DONT_REWRITE
 """
 
@@ -9,12 +11,8 @@ import tempfile
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
-lazy import glob
 
 import pytest
-
-lazy from seatrial.pytest_plugin.nodes import SuiteFile
-lazy from seatrial.suite.entries import is_own_file
 
 _LISTED = pytest.StashKey[list[Path]]()
 _SHARED = pytest.StashKey[str]()
@@ -32,6 +30,10 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "seatrial: a case or the verdict of a seatrial suite")
     listed = config.stash[_LISTED] = []
     for pattern in config.getini("seatrial_suites"):
+        import glob
+
+        from seatrial.suite.entries import is_own_file
+
         found = sorted(glob.glob(pattern, root_dir=config.rootpath, recursive=True))  # noqa: PTH207 (absolute paths)
         if not found:
             raise pytest.UsageError(f"seatrial_suites: no file matches `{pattern}` in {config.rootpath}. Correct it")
@@ -43,6 +45,8 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[
     others = yield
     is_named = not others and file_path.suffix.lower() in (".yaml", ".yml", ".json")
     if file_path in parent.config.stash[_LISTED] or (is_named and parent.session.isinitpath(file_path)):
+        from seatrial.pytest_plugin.nodes import SuiteFile
+
         return [*others, SuiteFile.from_parent(parent, path=file_path)]
     return others
 
@@ -52,6 +56,8 @@ def pytest_collection_modifyitems(session: pytest.Session, items: list[Any]) -> 
     """A plain `pytest` runs the listed suites even where `testpaths` or `norecursedirs` would pass them by."""
     config = session.config
     if config.stash[_LISTED] and config.args_source != config.ArgsSource.ARGS:
+        from seatrial.pytest_plugin.nodes import SuiteFile
+
         collected = {item.path for item in items}
         for path in dict.fromkeys(config.stash[_LISTED]):
             if path not in collected and config.invocation_params.dir in (config.rootpath, *path.parents):
