@@ -25,7 +25,7 @@ class Spelled(float):
 
 
 def is_number(value: object) -> TypeGuard[int | float]:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+    return isinstance(value, (int, float)) and not isinstance(value, bool)
 
 
 def as_typed(number: float) -> str:
@@ -46,7 +46,7 @@ def _simplify(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, PathLike):
         return fspath(value)
-    if isinstance(value, int | float):
+    if isinstance(value, (int, float)):
         return float(value) if isinstance(value, float) else int(value)
     if isinstance(value, Mapping):
         return dict(value)
@@ -112,7 +112,7 @@ def map_text(value: Any, change: Callable[[str], str]) -> Any:
         return change(value)
     if isinstance(value, Mapping):
         return {map_text(key, change): map_text(item, change) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [map_text(item, change) for item in value]
     return value
 
@@ -123,7 +123,7 @@ def children(value: Any) -> Any:
 
 def depth(value: Any) -> int:
     levels, level = 0, [value]
-    while level := [item for item in level if isinstance(item, dict | list)]:
+    while level := [item for item in level if isinstance(item, (dict, list))]:
         levels += 1
         level = [child for item in level for child in children(item)]
     return levels
@@ -131,7 +131,7 @@ def depth(value: Any) -> int:
 
 def texts(value: Any) -> Iterator[str]:
     """Each value inside as text, without the keys and the nulls."""
-    if isinstance(value, dict | list):
+    if isinstance(value, (dict, list)):
         for child in children(value):
             yield from texts(child)
     elif value is not None:

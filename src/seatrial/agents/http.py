@@ -69,7 +69,7 @@ class HttpAgent(Agent):
         reply = from_text(text, quoted=True)
         if not self._output:
             return reply
-        found = self._path.findall(reply) if isinstance(reply, dict | list) else []
+        found = self._path.findall(reply) if isinstance(reply, (dict, list)) else []
         if not found:
             raise AgentFailed(f"its reply has nothing at {self._output}: {brief(reply)}")
         output = found[0] if len(found) == 1 else found

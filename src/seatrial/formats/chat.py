@@ -160,7 +160,7 @@ def _merge(whole: Json, piece: Json) -> None:
         elif value in (None, "", []):
             if key == "arguments":
                 whole.setdefault(key, "")
-        elif key in ("id", "type", "index") or whole.get(key) is None or not isinstance(value, str | list):
+        elif key in ("id", "type", "index") or whole.get(key) is None or not isinstance(value, (str, list)):
             whole[key] = value
         elif key != "name" or whole[key] != value:  # Some servers repeat the name in every piece.
             whole[key] = whole[key] + value

@@ -26,7 +26,7 @@ def read_reply(reply: Any, given: Any = None) -> Transcript:
     try:
         return _read(reply, given)
     except (UnknownShape, *MALFORMED) as error:
-        problem = str(error) if isinstance(error, UnknownShape | TypeError) else describe(error)
+        problem = str(error) if isinstance(error, (UnknownShape, TypeError)) else describe(error)
         advice = "Return text, a JSON value, chat messages or `seatrial.Reply(output, calls=[...])`"
         raise CannotEvaluate(valid_text(f"its reply is not understood: {problem}. {advice}")) from None
 
@@ -34,7 +34,7 @@ def read_reply(reply: Any, given: Any = None) -> Transcript:
 def from_text(text: str, *, quoted: bool = False) -> Any:
     """What a command printed or a server sent: a JSON object or list (or string, if `quoted`), or else the text."""
     value = parsed(text.removeprefix("\ufeff"), default=None)
-    return value if isinstance(value, dict | list) or (quoted and isinstance(value, str)) else text
+    return value if isinstance(value, (dict, list)) or (quoted and isinstance(value, str)) else text
 
 
 def from_event_stream(data: bytes) -> Any:
@@ -59,7 +59,7 @@ def from_event_stream(data: bytes) -> Any:
 def _read(reply: Any, given: Any, named_output: bool = False) -> Transcript:
     if isinstance(reply, Reply):
         return _read_explicit(asdict(reply), given)
-    if isinstance(reply, Mapping) and "output" in reply and isinstance(reply.get("calls"), list | tuple):
+    if isinstance(reply, Mapping) and "output" in reply and isinstance(reply.get("calls"), (list, tuple)):
         return _read_explicit(reply, given)
     if isinstance(reply, bytes):
         return _read_text(reply.decode(errors="backslashreplace"))
@@ -84,7 +84,7 @@ def _read_text(text: str) -> Transcript:
 def _read_explicit(reply: Mapping[str, Any], given: Any) -> Transcript:
     output, calls, sources = reply["output"], reply.get("calls"), reply.get("sources")
     inner = Transcript() if output is None else _read(output, given, named_output=True)
-    if isinstance(calls, Mapping | str):
+    if isinstance(calls, (Mapping, str)):
         raise UnknownShape("`calls` is not a list")
     listed = None if calls is None else read_calls(list(calls))
     if listed:

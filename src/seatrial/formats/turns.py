@@ -120,7 +120,7 @@ def error_text(result: Any, failed: Any) -> str | None:
 def require_known_keys(message: Json, known: Collection[str]) -> None:
     """Calls under a key that is not read would go unseen."""
     for key, value in message.items():
-        if key not in known and value and (isinstance(value, dict | list) or _NAMES_CALLS.search(key)):
+        if key not in known and value and (isinstance(value, (dict, list)) or _NAMES_CALLS.search(key)):
             raise UnknownShape(f"a message has the key `{key}`")
 
 

@@ -24,7 +24,7 @@ def matches(pattern: Any, evidence: Evidence) -> str | None:
     value = output
     if isinstance(output, str) and wants_structure(pattern):
         value = _structured(output)
-        value = value if isinstance(value, dict | list) else ABSENT
+        value = value if isinstance(value, (dict, list)) else ABSENT
     if value is ABSENT:
         # Text can still be one of the alternatives, but it must not slip through a `$not`.
         is_option = isinstance(pattern, dict) and "$one_of" in pattern and not match(pattern, output)
@@ -149,5 +149,5 @@ def _sources(evidence: Evidence) -> list[Any]:
         urls = (url for text in texts(transcript.output) for url in _URL.findall(text))
         return [url.partition("#")[0].rstrip(".,;:!?*/") for url in urls]
     output = _structured(transcript.output)
-    found = jsonpath.findall(evidence.sources, output, strict=True) if isinstance(output, dict | list) else []
+    found = jsonpath.findall(evidence.sources, output, strict=True) if isinstance(output, (dict, list)) else []
     return [source for item in found for source in (item if isinstance(item, list) else [item])]

@@ -104,7 +104,7 @@ class Secrets:
                 if name not in _OUR_OWN
             }
             return replace(value, **fields)
-        if isinstance(value, list | tuple):
+        if isinstance(value, (list, tuple)):
             return type(value)(map(self._redact_value, value))
         if isinstance(value, dict):
             return {self.redact(key): self._redact_value(item) for key, item in value.items()}

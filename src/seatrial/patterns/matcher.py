@@ -68,7 +68,7 @@ def literal(value: Any) -> Any:
 def wants_structure(pattern: Any) -> bool:
     """Whether the pattern is about an object or a list, rather than about text."""
     if not isinstance(pattern, dict) or not has_operators(pattern):
-        return isinstance(pattern, dict | list)
+        return isinstance(pattern, (dict, list))
     inner = [pattern.get("$exact"), pattern.get("$not"), *pattern.get("$one_of", ())]
     return bool(pattern.keys() & {"$unordered", "$includes", "$every"}) or any(map(wants_structure, inner))
 
@@ -191,7 +191,7 @@ _COMPARISONS: dict[str, tuple[Callable[[Any], bool], str, Operator]] = {
     "$near": (*_NUMBER, _near),
     "$regex": (*_TEXT, _worded(lambda text, regex: re.search(regex, text), "a match for the regex")),
     "$contains": (*_TEXT, _worded(operator.contains, "text that contains")),
-    "$len": (lambda value: isinstance(value, str | list | dict), "text, a list or an object", _length),
+    "$len": (lambda value: isinstance(value, (str, list, dict)), "text, a list or an object", _length),
     "$unordered": (*_LIST, _unordered),
     "$includes": (*_LIST, _includes),
     "$every": (*_LIST, _every),

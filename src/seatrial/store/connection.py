@@ -106,7 +106,7 @@ class Connection(peewee.Database):
 
     def _failure(self, error: BaseException) -> StoreFailed:
         # A rollback that fails in its turn would hide the cause.
-        while isinstance(error.__context__, peewee.PeeweeException | self.driver_error):
+        while isinstance(error.__context__, (peewee.PeeweeException, self.driver_error)):
             error = error.__context__
         now, may_return, state = time.monotonic(), self.recover(error), "cannot be used"
         if may_return:

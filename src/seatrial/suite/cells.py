@@ -154,7 +154,7 @@ def _data(cell: str) -> Any:
 def _whole_output(cell: str) -> Any:
     """A cell cannot tell the number 42 from the text that an agent answers with."""
     value = _data(cell)
-    return value if isinstance(value, str | list | dict) else {"$one_of": [value, cell.strip()]}
+    return value if isinstance(value, (str, list, dict)) else {"$one_of": [value, cell.strip()]}
 
 
 def _number(cell: str) -> Any:

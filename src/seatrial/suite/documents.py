@@ -255,7 +255,7 @@ class _Builder:
     def _measure(self, value: Any) -> tuple[int, int]:
         """Its size and depth, without expanding its aliases. The value is kept so that its id is not reused."""
         if id(value) not in self._measures:
-            if isinstance(value, dict | list):
+            if isinstance(value, (dict, list)):
                 parts = [self._measure(part) for part in (*value, *(value.values() if isinstance(value, dict) else ()))]
                 size, levels = 2 + sum(size + 1 for size, _ in parts), 1 + max((n for _, n in parts), default=0)
             else:

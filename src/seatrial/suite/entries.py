@@ -42,7 +42,7 @@ def entries(listed: Any, context: Context) -> list[Entry]:
                 raise Invalid(f"the suite is larger than {MAX_BYTES // 10**6} MB. Split it", *path)
             wrapped = isinstance(content, dict) and content.keys() == {"cases"}
             content = content["cases"] if wrapped else content
-            if not content or not isinstance(content, list | dict):
+            if not content or not isinstance(content, (list, dict)):
                 raise document.refusal(unexpected(content, "a case, or a list of cases"))
             found += [(case, within, at) for at, case in _items(content, *["cases"] * wrapped)]
     if len(found) > spec.MAX_CASES:

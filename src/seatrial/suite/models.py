@@ -75,7 +75,7 @@ def _CALLS(value: Any, context: Context) -> list[tuple[str, Any]]:
 
 @shape()
 def _SAID(value: Any, context: Context) -> Any:
-    return as_text(value) if isinstance(value, dict | list) else ANY_TEXT.read(value, context)
+    return as_text(value) if isinstance(value, (dict, list)) else ANY_TEXT.read(value, context)
 
 
 class StubReply(TypedDict, total=False):

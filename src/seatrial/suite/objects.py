@@ -21,7 +21,7 @@ def flatten(value: Any, pickles: dict[str, bytes]) -> Any:
             raise Invalid(f"this is nested more than {MAX_DEPTH} levels deep. Flatten it")
         if isinstance(item, Mapping):
             return {str(key): inside(str(key), entry, level) for key, entry in item.items()}
-        if isinstance(item, list | tuple | Iterator):
+        if isinstance(item, (list, tuple, Iterator)):
             return [inside(index, entry, level) for index, entry in enumerate(item)]
         if callable(item) or (level == 2 and item is value.get("agent")):
             if id(item) not in labels:

@@ -91,7 +91,7 @@ def _altered(change: Change, transcript: Transcript) -> Iterator[Fault]:
         if structure is not None:
             for what, new in _changes(change, structure, "output"):
                 yield what, replace(transcript, output=as_text(new))
-        elif isinstance(output, dict | list) or change is _increased:  # A whole output is not a field.
+        elif isinstance(output, (dict, list)) or change is _increased:  # A whole output is not a field.
             for what, new in _changes(change, output, "output"):
                 yield what, replace(transcript, output=new)
 

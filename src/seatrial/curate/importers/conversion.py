@@ -35,7 +35,7 @@ def mapping(value: Any) -> dict[str, Any]:
 
 
 def text_of(value: Any) -> str:
-    if value is None or value == "" or isinstance(value, dict | list):
+    if value is None or value == "" or isinstance(value, (dict, list)):
         raise Unconvertible(f"{brief(value, 60)} is not a phrase")
     return as_typed(value) if is_number(value) else as_text(value)
 

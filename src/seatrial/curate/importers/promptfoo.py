@@ -176,7 +176,7 @@ class _Config:
             with case.trying(f"`{key}`"):
                 if key == "assert":
                     test[key] += listed(self._resolved(value))
-                elif key == "vars" and isinstance(value, str | list):
+                elif key == "vars" and isinstance(value, (str, list)):
                     for file in [file for name in listed(value) for file in self._files(as_text(name))]:
                         test[key] |= mapping(_read(file))
                 elif key in ("vars", "options", "metadata"):

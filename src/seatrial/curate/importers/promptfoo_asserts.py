@@ -40,7 +40,7 @@ def add(kind: str, value: Any, threshold: Any, checks: Checks, conversion: Conve
         values = [part.strip() for part in value.split(",")] if found[2] and isinstance(value, str) else value
         phrases = list(map(text_of, listed(values) if found[2] and values else [values]))
         _substrings(phrases, checks, any_case=bool(found[1]), any_one=found[2] == "-any", negated=negated)
-    elif base == "equals" and not isinstance(value, dict | list):
+    elif base == "equals" and not isinstance(value, (dict, list)):
         text = "" if value == "" else text_of(value)
         checks.text(rf"\A{re.escape(text)}\Z", negated=negated, plainly={"$exact": text})
     elif base == "starts-with":

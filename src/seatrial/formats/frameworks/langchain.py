@@ -62,12 +62,12 @@ def is_message(item: Any) -> bool:
 
 
 def _are_messages(items: Any) -> bool:
-    return isinstance(items, list | tuple) and any(map(is_message, (*items[:2], *items[-2:])))
+    return isinstance(items, (list, tuple)) and any(map(is_message, (*items[:2], *items[-2:])))
 
 
 def _fields(item: Any) -> dict[str, Any]:
     """A state without a reducer keeps its messages in whatever form they were given."""
-    if isinstance(item, tuple | list) and len(item) == 2:
+    if isinstance(item, (tuple, list)) and len(item) == 2:
         item = {"type": item[0], "content": item[1]}
     elif is_a(item, "langchain_core", "BaseMessage"):
         item = {key: value for key, value in vars(item).items() if key != "artifact"}

@@ -29,7 +29,7 @@ _CONTINUED = ("previous_response_id", "conversation", "cachedContent", "cached_c
 def case_of(record: Any) -> str | None:
     if not isinstance(record, dict):
         return None
-    named = next((record[key] for key in _CASE if isinstance(record.get(key), str | int)), None)
+    named = next((record[key] for key in _CASE if isinstance(record.get(key), (str, int))), None)
     return case_of(record.get("metadata")) if named is None else str(named)
 
 
