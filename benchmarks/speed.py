@@ -1,5 +1,5 @@
 # /// script
-# requires-python = ">=3.15"
+# requires-python = ">=3.14"
 # dependencies = ["psutil"]
 # ///
 """Times seatrial beside pydantic-evals and Inspect on the same work, in turn: `uv run benchmarks/speed.py`.

@@ -1,7 +1,6 @@
 """The ways in which seatrial stops short."""
 
 from collections.abc import Iterable
-lazy from difflib import get_close_matches
 
 
 class Refusal(Exception):
@@ -43,6 +42,8 @@ class Interrupted(KeyboardInterrupt):
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or else some of them."""
+    from difflib import get_close_matches
+
     words = list(dict.fromkeys(known))
     if nearest := get_close_matches(word.lower(), words, n=1, cutoff=0.7):
         return f"Did you mean `{nearest[0]}`?"

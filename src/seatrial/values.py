@@ -6,7 +6,6 @@ from contextlib import suppress
 from decimal import Decimal
 from os import PathLike, fspath
 from typing import Any, TypeGuard
-lazy from hashlib import sha256
 
 import msgspec
 
@@ -158,6 +157,8 @@ def brief(value: Any, limit: int = 100) -> str:
 
 def digest(value: Any, length: int = 32) -> str:
     """Of a JSON value, whatever the order of its keys."""
+    from hashlib import sha256
+
     return sha256(_encode_sorted(value)).hexdigest()[:length]
 
 

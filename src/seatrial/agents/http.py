@@ -4,7 +4,6 @@ from typing import Any
 
 import aiohttp
 from yarl import URL
-lazy import jsonpath
 
 from seatrial.agents.base import MAX_REPLY_BYTES, TOO_LONG, Agent
 from seatrial.agents.placeholders import filled
@@ -34,6 +33,8 @@ class HttpAgent(Agent):
         self._output = http.get("output")
         self._client = Client()
         if self._output:
+            import jsonpath
+
             self._path = jsonpath.compile(self._output, strict=True)
 
     async def reply(self, given: Any, scene: Scene) -> Any:

@@ -4,8 +4,7 @@ import signal
 import threading
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import TypedDict, Unpack
-lazy import asyncio
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from msgspec.structs import replace
 
@@ -20,9 +19,9 @@ from seatrial.runner.spawning import Spare
 from seatrial.suite.loader import SuiteSource, default_suites
 from seatrial.suite.model import Suite
 from seatrial.suite.selection import read_shard
-lazy from seatrial.release import notify
-lazy from seatrial.reports import slack
-lazy from seatrial.runner.forecast import Forecast, forecasts
+
+if TYPE_CHECKING:
+    from seatrial.runner.forecast import Forecast
 
 
 class RunOptions(TypedDict, total=False):
@@ -60,6 +59,8 @@ def run(suite: SuiteSource, **options: Unpack[RunOptions]) -> Run:
 
 async def arun(suite: SuiteSource, **options: Unpack[RunOptions]) -> Run:
     """`run`, without blocking the event loop. Cancelling it stops the run and keeps its finished trials."""
+    import asyncio
+
     stop, request = threading.Event(), request_of([suite], options)
     running = asyncio.get_running_loop().run_in_executor(None, _run_one, request, options, stop)
     try:
@@ -86,6 +87,8 @@ def run_all(
 
 def plan(suites: Sequence[SuiteSource], **options: Unpack[RunOptions]) -> list[Forecast]:
     """What `run_all` would cost, and what each rule can detect. No agent is called."""
+    from seatrial.runner.forecast import forecasts
+
     return forecasts(request_of(suites, options))
 
 
@@ -149,6 +152,9 @@ def notified(suite: Suite, result: Run) -> Run:
     """Tells the suite's `notify` of any verdict but SHIP, and notes what came of that."""
     if suite.notify is None or result.verdict == "ship":
         return result
+    from seatrial.release import notify
+    from seatrial.reports import slack
+
     return with_notes(result, notify.post(suite, slack.message(result)))
 
 

@@ -10,7 +10,6 @@ from seatrial.runner import runs
 from seatrial.runner.regrade import regrade
 from seatrial.runner.session import Stopped
 from seatrial.suite.loader import SuiteSource
-lazy from seatrial.runner import recorded
 
 
 def grade(
@@ -34,6 +33,8 @@ def grade_files(
     judge_all: bool = False,
 ) -> Run:
     """Grades the transcripts in message logs and traces by this suite, as a new run."""
+    from seatrial.runner import recorded
+
     return _graded(partial(recorded.grade_files, suite, files), threshold, no_judge, judge_all)
 
 

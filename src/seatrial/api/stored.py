@@ -12,18 +12,20 @@ from seatrial.runner.launch import name_of
 from seatrial.store import database
 from seatrial.store.runs import RunRecord, Store
 from seatrial.suite.loader import SuiteSource, load
-lazy from seatrial.runner import afterwards
-lazy from seatrial.runner.merge import merge as merge_shards
 
 
 def write_baseline(suite: SuiteSource, run: str = runs.LATEST) -> Path:
     """Writes `NAME.baseline.json` from a stored run."""
-    return afterwards.write_baseline(suite, run)
+    from seatrial.runner.afterwards import write_baseline
+
+    return write_baseline(suite, run)
 
 
 def compare(before: str, after: str = runs.LATEST) -> Comparison:
     """Two stored runs side by side. `before` may also be the path of a baseline."""
-    return afterwards.compare_runs(before, after)
+    from seatrial.runner.afterwards import compare_runs
+
+    return compare_runs(before, after)
 
 
 def find(run: str | None = None, case: str | None = None) -> tuple[Run, CaseResult | None]:
@@ -49,6 +51,7 @@ def history(suite: str | None, limit: int) -> list[RunRecord]:
 
 def merge(shards: Sequence[str]) -> list[Run]:
     """Joins shards into whole runs. A suite's `notify` is told, if its file is here."""
+    from seatrial.runner.merge import merge
 
     def told(result: Run) -> Run:
         if result.verdict != "ship" and result.path:
@@ -56,4 +59,4 @@ def merge(shards: Sequence[str]) -> list[Run]:
                 return notified(load(result.path, result.options), result)
         return result
 
-    return list(map(told, merge_shards(shards)))
+    return list(map(told, merge(shards)))

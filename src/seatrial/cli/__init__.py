@@ -5,14 +5,12 @@ import io
 import os
 import sys
 from typing import NoReturn
-lazy import traceback
 
 import click
 
 from seatrial.cli import console
 from seatrial.cli.commands import seatrial
 from seatrial.errors import Interrupted, Refusal
-lazy from seatrial.host.secrets import Secrets, credentials, url_passwords
 
 INVALID, OUR_FAULT, INTERRUPTED = 2, 4, 130
 
@@ -65,6 +63,10 @@ def _run() -> int:
             console.tell(f"Next: seatrial run --resume {run_id}")
         return INTERRUPTED
     except Exception:
+        import traceback
+
+        from seatrial.host.secrets import Secrets, credentials, url_passwords
+
         secrets = Secrets(credentials(os.environ) | url_passwords({"SEATRIAL_STORE": _store_url()}))
         print(secrets.redact(traceback.format_exc()), file=sys.stderr)
         console.tell("This is a fault in seatrial, and no verdict on your agent. Please report it.")

@@ -4,11 +4,12 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-lazy from seatrial.reports.lines import Line, line, printable
+if TYPE_CHECKING:
+    from seatrial.reports.lines import Line
 
 STDOUT = "-"
 
@@ -25,6 +26,8 @@ _ASCII = str.maketrans({"✓": "+", "✗": "x", "×": "x", "·": "|", "→": "->
 
 
 def show(lines: Iterable[Line], *, to_stderr: bool = False) -> None:
+    from seatrial.reports.lines import printable
+
     stream = sys.stderr if to_stderr else sys.stdout
     coloured = stream.isatty() and not os.environ.get("NO_COLOR")
 
@@ -70,6 +73,8 @@ def ask(prompt: str) -> str:
 
 
 def tell(message: str) -> None:
+    from seatrial.reports.lines import line
+
     show([line(message)], to_stderr=True)
 
 

@@ -5,14 +5,14 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
-
-lazy from rich.console import Console
-lazy from rich.progress import BarColumn, TextColumn
-lazy from rich.progress import Progress as Bar
+from typing import TYPE_CHECKING
 
 from seatrial.cli import console
 from seatrial.reports.lines import duration, printable
 from seatrial.results import Mark, RunInfo
+
+if TYPE_CHECKING:
+    from rich.progress import Progress as Bar
 
 _BAR_AFTER = 0.2
 _FIRST_LINE_AFTER = 2.0
@@ -51,7 +51,10 @@ class Progress:
 
     def _draw(self, name: str, done: int, planned: int, status: str) -> None:
         if not self._bar:
-            self._bar = Bar(
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress, TextColumn
+
+            self._bar = Progress(
                 TextColumn("{task.description}", style="bold", markup=False),
                 BarColumn(),
                 TextColumn("{task.fields[status]}", markup=False),

@@ -2,15 +2,16 @@
 
 import shlex
 from collections.abc import Callable, Iterable, Sequence
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from seatrial.cli import console
 from seatrial.errors import Refusal
 from seatrial.reports.lines import VERDICT_TONES, Span, line
 from seatrial.results import Options, Run
-lazy from seatrial.release.rollback import Restoration
-lazy from seatrial.release.verification import Verification
-lazy from seatrial.release.watch import Watch
+
+if TYPE_CHECKING:
+    from seatrial.release.rollback import Restoration
+    from seatrial.release.verification import Verification
 
 
 def show_verification(result: Verification, path: str) -> None:
@@ -40,6 +41,8 @@ def keep_running(
     suites: Sequence[str], options: Options, reports: Iterable[str], run: Callable[[Sequence[str]], list[Run]]
 ) -> NoReturn:
     """Runs the suites, and then each again when it changes, until Ctrl-C."""
+    from seatrial.release.watch import Watch
+
     watch = Watch(suites, options, reports)
     while True:
         try:

@@ -6,17 +6,15 @@ from contextlib import contextmanager
 from functools import wraps
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from seatrial.cli import console
 from seatrial.errors import Refusal
-lazy from seatrial.host import git
-lazy from seatrial.reports import github
-lazy from seatrial.reports.summary import overall, summary
-lazy from seatrial.results import EXIT_CODES, Run, worst
-lazy from seatrial.suite.entries import is_own_file
+
+if TYPE_CHECKING:
+    from seatrial.results import Run
 
 # Each flag, with the module of `reports` that writes it and the name of what it writes.
 _FORMATS = {
@@ -56,23 +54,31 @@ class Reports:
             prepare(destination, *suites, flag=f"--{name}")
 
     def summarise(self, run: Run, *, next_step: bool = True) -> None:
+        from seatrial.reports.summary import summary
+
         console.show(console.spaced(self._summaries, summary(run, next_step)), to_stderr=self.take_stdout)
         self._summaries += 1
 
     def conclude(self, runs: list[Run]) -> int:
         """Writes the reports, and returns the exit code."""
+        from seatrial.results import EXIT_CODES, worst
+
         for name, destination in self.destinations.items():
             writer = write_json if name == "json" else write
             writer(destination, import_module(f"seatrial.reports.{_FORMATS[name][0]}").report(runs))
         if os.environ.get("GITHUB_ACTIONS") and (job_summary := os.environ.get("GITHUB_STEP_SUMMARY")):
             self._tell_github(runs, job_summary)
         if len(runs) > 1:
+            from seatrial.reports.summary import overall
+
             console.show(overall(runs), to_stderr=self.take_stdout)
         return EXIT_CODES[worst(run.verdict for run in runs)]
 
     def _tell_github(self, runs: list[Run], job_summary: str) -> None:
         if click.get_current_context().info_name == "show":  # The run told it already.
             return
+        from seatrial.reports import github
+
         workspace = Path(os.environ.get("GITHUB_WORKSPACE", "."))
         console.emit("".join(github.annotations(runs, workspace)), to_stderr=self.take_stdout)
         try:
@@ -109,6 +115,9 @@ def prepare(destination: str | None, *suites: str, flag: str = "--json") -> None
 
 def _is_the_users(path: Path, flag: str) -> bool:
     """An earlier report of ours has been removed by now."""
+    from seatrial.host import git
+    from seatrial.suite.entries import is_own_file
+
     if path.suffix in (".yaml", ".yml", ".py") or (path.suffix == ".json" and flag != "--json") or is_own_file(path):
         return True
     return path.is_file() and path.stat().st_size > 0 and git.is_tracked(path)

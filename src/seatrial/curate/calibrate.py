@@ -19,7 +19,6 @@ from seatrial.runner.plan import Plan
 from seatrial.suite.model import Case, Suite
 from seatrial.transcript import NO_USAGE, Usage
 from seatrial.values import brief, digest
-lazy from seatrial.judging.judges import Judges
 
 _VERDICTS = {
     **dict.fromkeys(("pass", "passed", "yes", "y", "true", "1", "1.0"), 1),
@@ -100,6 +99,8 @@ def of_table(path: Path) -> Findings:
 
 
 async def _assess(trials: Sequence[_Labelled], plan: Plan, suite: Suite) -> tuple[list[list[Answer]], Usage]:
+    from seatrial.judging.judges import Judges
+
     # No cache: a model can change behind its name, and old verdicts would renew a calibration unmeasured.
     judges = Judges(plan.judges, plan.env, suite.prices, cache=None)
     try:

@@ -9,7 +9,6 @@ from seatrial.decision.tally import Finding, Tally, only, without
 from seatrial.results import NEW_BASELINE, ClauseResult
 from seatrial.suite.model import NO_REGRESSION, Clause, is_percentage, is_share, trials_needed
 from seatrial.values import count
-lazy from seatrial.decision.regression import Regression
 
 
 def evaluate(
@@ -38,6 +37,8 @@ def evaluate(
     if baseline is None:
         return left_open(f"there is no baseline yet: {NEW_BASELINE}")
     if clause.metric == NO_REGRESSION:
+        from seatrial.decision.regression import Regression
+
         return Regression(clause, rule, tallies, baseline).finding()
     before = [tally.before for tally in counted if tally.before]
     if not before:

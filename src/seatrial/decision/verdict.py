@@ -12,7 +12,6 @@ from seatrial.decision.tally import Tally
 from seatrial.results import ClauseResult, Decision, Figures, Verdict
 from seatrial.suite.model import NO_REGRESSION, Case, Clause
 from seatrial.values import count
-lazy from seatrial.decision.regression import Regression
 
 
 class Ruling(NamedTuple):
@@ -80,5 +79,7 @@ def ruling(
 
 def confirmations(rule: Sequence[Clause], tallies: Sequence[Tally], baseline: Baseline) -> dict[str, tuple[int, int]]:
     """The further trials of the candidate and of the baseline that each case needs next."""
+    from seatrial.decision.regression import Regression
+
     tests = [Regression(clause, rule, tallies, baseline) for clause in rule if clause.metric == NO_REGRESSION]
     return {name: (ours, theirs) for test in tests for name, ours, theirs in test.wanted()}

@@ -2,7 +2,6 @@
 
 from copy import copy
 from typing import Any
-lazy import traceback
 
 import msgspec
 
@@ -79,5 +78,7 @@ def _read(result: Any, name: str) -> tuple[Outcome, str]:
 
 
 def _failed_line(error: BaseException) -> str:
+    import traceback
+
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return f"`{frame.line}` ({frame.filename.rpartition('/')[2]}:{frame.lineno})"

@@ -12,8 +12,6 @@ from seatrial.host.logs import Log
 from seatrial.host.usercode import settled
 from seatrial.patterns.matcher import ABSENT, match
 from seatrial.values import brief, clip, parsed
-lazy from seatrial.host import commands
-lazy from seatrial.suite.documents import Document
 
 _LARGEST = 16_000_000
 
@@ -59,6 +57,8 @@ def _parsed(name: str, text: str) -> Any:
         return parsed(text, default=ABSENT)
     if not name.lower().endswith((".yaml", ".yml")):
         return text
+    from seatrial.suite.documents import Document
+
     try:
         return Document(name, Path(), text, ours=False).parse()
     except Refusal:
@@ -66,6 +66,8 @@ def _parsed(name: str, text: str) -> Any:
 
 
 async def _run(argv: list[str], evidence: Evidence) -> tuple[int, str]:
+    from seatrial.host import commands
+
     scene, output = evidence.scene, Log()
     # A grader that is kept beside the suite is out of the agent's reach.
     beside = {word: scene.stage.folder / word for word in argv if word.startswith(("./", "../"))}

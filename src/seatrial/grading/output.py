@@ -3,9 +3,6 @@
 import re
 from typing import Any
 
-lazy import jsonpath
-lazy from pydantic import ValidationError
-
 from seatrial.errors import CannotEvaluate
 from seatrial.grading.evidence import Evidence
 from seatrial.grading.phrases import fold, has
@@ -132,6 +129,8 @@ def _child(value: Any, key: str) -> Any:
 def _model_violation(model: Any, value: Any) -> str | None:
     if not hasattr(model, "model_validate_json"):
         raise CannotEvaluate(f"{model!r} is not a Pydantic model")
+    from pydantic import ValidationError
+
     try:
         model.model_validate_json(encode(value))
     except ValidationError as error:
@@ -148,6 +147,8 @@ def _sources(evidence: Evidence) -> list[Any]:
     if evidence.sources is None:
         urls = (url for text in texts(transcript.output) for url in _URL.findall(text))
         return [url.partition("#")[0].rstrip(".,;:!?*/") for url in urls]
+    import jsonpath
+
     output = _structured(transcript.output)
     found = jsonpath.findall(evidence.sources, output, strict=True) if isinstance(output, (dict, list)) else []
     return [source for item in found for source in (item if isinstance(item, list) else [item])]

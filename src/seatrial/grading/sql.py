@@ -7,7 +7,6 @@ from typing import Any
 from seatrial.errors import CannotEvaluate
 from seatrial.grading.evidence import Evidence
 from seatrial.patterns.matcher import match
-lazy from seatrial.host.databases import query
 
 
 async def rows(checks: list[dict[str, Any]], evidence: Evidence) -> str | None:
@@ -31,6 +30,8 @@ def _by_position(pattern: Any) -> bool:
 
 
 def _query(check: dict[str, Any], evidence: Evidence) -> Any:
+    from seatrial.host.databases import query
+
     scene = evidence.scene
     url = scene.environment().get(check["url_env"])
     if not url:

@@ -10,8 +10,6 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
-lazy import threading
-lazy import time
 
 _LINEAGE = "SEATRIAL_LINEAGE"
 _FEW = 100
@@ -130,6 +128,8 @@ def _started_after(head: int | None) -> Iterable[int]:
 def die_with_parent() -> None:
     """For the head of a family, where the kernel does not do it."""
     if sys.platform != "linux":
+        import threading
+        import time
 
         def watch(parent: int) -> None:
             while os.getppid() == parent:

@@ -15,12 +15,12 @@ from importlib.machinery import SourceFileLoader
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
-from typing import Any
-lazy import asyncio
-lazy import traceback
-lazy from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any
 
 from seatrial.errors import Refusal, describe, suggestion
+
+if TYPE_CHECKING:
+    import asyncio
 
 _OURS = f"{Path(__file__).parents[1]}{os.sep}"
 _STANDARD = f"{Path(os.__file__).parent}{os.sep}"
@@ -114,6 +114,8 @@ def origin(name: str) -> Path | None:
 
 
 def _advice(error: BaseException) -> str:
+    import traceback
+
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]
     where = f" (at {os.path.relpath(frames[-1].filename)}:{frames[-1].lineno})" if frames else ""
     if isinstance(error, ModuleNotFoundError):
@@ -123,6 +125,8 @@ def _advice(error: BaseException) -> str:
 
 def users_traceback(error: BaseException) -> str:
     """The traceback, without our own frames above the user's."""
+    import traceback
+
     frames = error.__traceback__
     while frames and frames.tb_frame.f_code.co_filename.startswith(_OURS):
         frames = frames.tb_next
@@ -172,9 +176,8 @@ async def settled(result: Any) -> Any:
     """
     if type(result) is str or not inspect.isawaitable(result):
         return result
-    if "asyncio" not in sys.modules:
-        with standard_library_first():
-            importlib.import_module("asyncio")
+    asyncio = sys.modules.get("asyncio") or _import_asyncio()
+
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -186,6 +189,9 @@ async def settled(result: Any) -> Any:
 
 def block_on(awaitable: Any) -> Any:
     """For sync code that meets an async function, perhaps on the very thread of a running loop."""
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(copy_context().run, asyncio.run, _awaited(awaitable)).result()
 
@@ -194,8 +200,13 @@ def pending_tasks() -> set[Any]:
     """Those that were left on the loop of a worker that runs one trial at a time."""
     if not _lasting_loop.cache_info().currsize:
         return set()
-    tasks: set[Any] = asyncio.all_tasks(_lasting_loop().get_loop())
+    tasks: set[Any] = sys.modules["asyncio"].all_tasks(_lasting_loop().get_loop())
     return {task for task in tasks if inspect.iscoroutine(task.get_coro())}
+
+
+def _import_asyncio() -> ModuleType:
+    with standard_library_first():
+        return importlib.import_module("asyncio")
 
 
 async def _awaited(awaitable: Any) -> Any:
@@ -204,4 +215,6 @@ async def _awaited(awaitable: Any) -> Any:
 
 @cache
 def _lasting_loop() -> asyncio.Runner:
+    import asyncio
+
     return asyncio.Runner()

@@ -1,13 +1,13 @@
 """JSON Schema validation, which never fetches a `$ref`."""
 
 from functools import lru_cache
-from typing import Any
-
-lazy import jsonschema_rs
-lazy from jsonschema_rs import Validator
+from typing import TYPE_CHECKING, Any
 
 from seatrial.errors import Invalid
 from seatrial.values import clip, decode, encode
+
+if TYPE_CHECKING:
+    from jsonschema_rs import Validator
 
 
 def validator(schema: dict[str, Any]) -> Validator:
@@ -23,6 +23,8 @@ def violation(schema: dict[str, Any], value: Any, whole: str) -> str | None:
 
 @lru_cache(maxsize=1024)
 def _compiled(schema: bytes) -> Validator:
+    import jsonschema_rs
+
     try:
         return jsonschema_rs.validator_for(decode(schema), validate_formats=True, offline=True)
     except (ValueError, jsonschema_rs.ReferencingError) as error:

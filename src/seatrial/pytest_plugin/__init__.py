@@ -1,7 +1,5 @@
 """Suites as pytest tests. Every pytest run imports this, so the rest waits until a suite is named.
 
-Its imports cannot be `lazy`, since pytest reads every name of a plugin.
-
 PYTEST_DONT_REWRITE
 """
 

@@ -17,7 +17,6 @@ from seatrial.suite import bundles
 from seatrial.suite.loader import load
 from seatrial.suite.model import Suite
 from seatrial.values import clip, digest
-lazy from seatrial.release.rollback import roll_back
 
 
 class Gate:
@@ -66,6 +65,8 @@ class Gate:
 
     def roll_back(self, run: Run) -> str:
         """Says what it did. Whatever that is, the verdict stands."""
+        from seatrial.release.rollback import roll_back
+
         if weakness := self._weakness(run):
             return f"Not rolled back: only a full run does that, and this one {weakness}."
         try:

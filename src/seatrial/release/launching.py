@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -11,8 +12,9 @@ from seatrial.runner.experiment import Observer
 from seatrial.runner.launch import Request, launch
 from seatrial.runner.session import Stopped
 from seatrial.suite.model import Suite
-lazy from seatrial.release.gate import Gate
-lazy from seatrial.release.verification import require_bundle
+
+if TYPE_CHECKING:
+    from seatrial.release.gate import Gate
 
 
 def launch_gated(
@@ -25,6 +27,9 @@ def launch_gated(
     def vet(suite: Suite) -> Run | None:
         if not (suite.bundle or changed or rollback):
             return None
+        from seatrial.release.gate import Gate
+        from seatrial.release.verification import require_bundle
+
         require_bundle(suite, "--changed" if changed else "--rollback")
         gate = gates[suite.name] = stack.enter_context(closing(Gate(suite, request)))
         return gate.stand_in(request.options) if changed and not request.resume else None

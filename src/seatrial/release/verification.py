@@ -18,8 +18,6 @@ from seatrial.suite import variables
 from seatrial.suite.model import Suite
 from seatrial.suite.models import resolve
 from seatrial.values import clip, digest, encode
-lazy from seatrial.agents.command import version_of
-lazy from seatrial.judging import calibration
 
 _MOST_EARLIER = 5
 
@@ -164,6 +162,8 @@ class Ledger:
         """One that has fallen short since, or has lost the calibration that the rule asks for."""
         if not then:
             return None
+        from seatrial.judging import calibration
+
         suite, written = self._suite, model_access.judges_of(self._suite.cases)
         models = {
             digest(one): resolve(variables.fill(one, suite.source, os.environ, required=False)) for one in written
@@ -201,6 +201,8 @@ class Ledger:
     @cached_property
     def _version(self) -> str | None:
         """Unknown on a machine that only deploys, and lacks the program."""
+        from seatrial.agents.command import version_of
+
         agent = variables.fill(self._suite.agent, self._suite.source, os.environ, required=False)
         try:
             return version_of(agent, self._suite.folder) if isinstance(agent, dict) else None

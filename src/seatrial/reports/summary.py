@@ -7,7 +7,6 @@ from seatrial.reports.lines import BLANK, SIGNS, VERDICT_TONES, Line, Span, doll
 from seatrial.results import NEW_BASELINE, NOT_JUDGED, CaseResult, CheckResult, Figures, Mark, Run, worst
 from seatrial.transcript import NO_USAGE
 from seatrial.values import clip, count, percent
-lazy from seatrial.reports.comparison import changed_since, compared, worksheets
 
 _MOST_CASES = 20
 _MOST_CAUSES = 3
@@ -40,6 +39,8 @@ def reason(run: Run) -> str:
     """With what has changed, where that may be the cause."""
     if run.verdict == "ship" or not run.comparison:
         return run.reason
+    from seatrial.reports.comparison import changed_since
+
     return run.reason + changed_since(run.comparison)
 
 
@@ -193,10 +194,14 @@ def _rates(figures: Figures) -> Iterator[str]:
 
 def _compared(run: Run) -> Iterator[Line]:
     if run.comparison:
+        from seatrial.reports.comparison import compared
+
         yield from compared(run.comparison)
     if beside := run.baseline:
         yield line(Span(f"  {run.comparison and run.comparison.baseline}: {' · '.join(_heading(beside))}", "faint"))
         yield from (line("  ", *row) for row in _troubled_cases(beside))
+        from seatrial.reports.comparison import worksheets
+
         yield from worksheets(run)
 
 

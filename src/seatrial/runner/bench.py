@@ -5,7 +5,7 @@ import socket
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -18,10 +18,13 @@ from seatrial.suite.model import Case
 from seatrial.values import digest, valid_text
 from seatrial.world import decorator, server
 from seatrial.world.scene import Scene, Stage
-lazy from seatrial.host.http import Client
-lazy from seatrial.models.client import ModelClient
-lazy from seatrial.models.user import SimulatedUser
-lazy from seatrial.world.routes import Handler
+
+if TYPE_CHECKING:
+    from seatrial.host.http import Client
+    from seatrial.models.client import ModelClient
+    from seatrial.models.user import SimulatedUser
+    from seatrial.world.routes import Handler
+
 
 _NO_CASE = Case(id="", checks=[], trials=0, timeout=0)
 

@@ -12,7 +12,6 @@ from seatrial.decision.verdict import confirmations, decide, ruling
 from seatrial.results import Decision, Run, RunInfo, Standing, TrialResult
 from seatrial.runner.session import Session
 from seatrial.suite.model import NO_REGRESSION, Case, Clause
-lazy from seatrial.decision.comparison import compare
 
 
 class Terms(Struct, frozen=True):
@@ -47,6 +46,8 @@ class Terms(Struct, frozen=True):
             reason = "the other shards may make up for this one, so `seatrial merge` decides"
             decision = replace(decision, verdict="inconclusive", reason=reason)
         if self.baseline:
+            from seatrial.decision.comparison import compare
+
             decision = replace(decision, comparison=compare(self.info, own, self.baseline, trials_of))
         return decision
 

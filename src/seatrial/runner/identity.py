@@ -17,7 +17,6 @@ from seatrial.runner import model_access
 from seatrial.suite import variables
 from seatrial.suite.model import Suite
 from seatrial.values import clip, digest, valid_text
-lazy from seatrial.suite import bundles
 
 _EXECUTABLE = "+x"
 
@@ -70,6 +69,8 @@ def of_bundle(suite: Suite, *, may_be_missing: bool = False) -> tuple[dict[str, 
     """
     if not suite.bundle:
         return {}, None
+    from seatrial.suite import bundles
+
     if tree := suite.old_tree:
         suite = replace(suite, folder=tree.moved(suite.folder))
     paths = bundles.files(suite, may_be_missing=may_be_missing or bool(tree))

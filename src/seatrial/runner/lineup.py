@@ -17,8 +17,6 @@ from seatrial.store.runs import RunRecord, Store
 from seatrial.suite.model import Suite
 from seatrial.suite.selection import select
 from seatrial.values import digest
-lazy from seatrial.runner import baselines
-lazy from seatrial.runner.sides import sides
 
 
 class Lineup:
@@ -35,6 +33,8 @@ class Lineup:
     ) -> None:
         self.suite, forms = suite, [suite]
         if suite.variants or options.against:
+            from seatrial.runner.sides import sides
+
             forms = sides(suite, options, stack)
         earlier = {(old.info.variant, old.info.is_baseline): old for old in resumed}
         self._sessions: list[Session] = []
@@ -91,6 +91,8 @@ def fixed_baseline(suite: Suite, options: Options) -> Baseline | None:
     path = suite.beside("baseline.json")
     if options.stub or options.for_baseline or not (options.baseline or path.exists()):
         return None
+    from seatrial.runner import baselines
+
     if not options.baseline:
         return baselines.read(path)
     store = Store(create=False)
@@ -105,6 +107,8 @@ def baseline_hash(baseline: Baseline) -> str:
 
 
 def _live(control: Session) -> Baseline:
+    from seatrial.runner import baselines
+
     tree = control.suite.old_tree
     name = f"commit {tree.commit[:7]}" if tree else f"variant {control.info.variant}"
     return baselines.of_run(name, control.store, control.info, control.stored_cases, control.marks, live=True)

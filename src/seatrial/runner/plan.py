@@ -18,7 +18,6 @@ from seatrial.runner.spawning import inherited
 from seatrial.suite import variables
 from seatrial.suite.model import Case, Checks, Model, Suite
 from seatrial.values import count
-lazy from seatrial.runner.stubs import stubbed
 
 _CONCURRENCY = 16
 
@@ -46,6 +45,8 @@ class Plan(Struct, frozen=True):
         is_built_in = calls_agent and model_access.is_built_in(agent)
         agent_model = model_access.reachable(agent["model"], env, suite, "the agent's model") if is_built_in else None
         if options.stub and calls_agent:
+            from seatrial.runner.stubs import stubbed
+
             cases = stubbed(cases, suite.beside("recordings"))
         if skips_judge := (options.stub or options.no_judge) and any(case.judges for case in cases):
             cases = [_unjudged(case) if case.judges else case for case in cases]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import cached_property
 from itertools import count, islice
+from typing import TYPE_CHECKING
 
 from msgspec import Raw
 from msgspec.structs import replace
@@ -25,11 +26,10 @@ from seatrial.store.runs import RunRecord, Store, TrialRecord
 from seatrial.suite import variables
 from seatrial.suite.model import Case, Suite
 from seatrial.values import digest, encode, valid_text
-lazy from seatrial.judging import calibration
-lazy from seatrial.runner.cluster import fleet, parcel
-lazy from seatrial.runner.desk import Desk
-lazy from seatrial.runner.receiver import receiving
-lazy from seatrial.runner.stubs import RecordingKeeper
+
+if TYPE_CHECKING:
+    from seatrial.runner.desk import Desk
+    from seatrial.runner.stubs import RecordingKeeper
 
 Stopped = Callable[[], bool]
 
@@ -62,6 +62,8 @@ class Session:
         self._startup_limit = max(60, suite.timeout)
         self._services, setup = ExitStack(), plan.setup
         if suite.traces and calls_agent:
+            from seatrial.runner.receiver import receiving
+
             setup = replace(setup, receiving=self._services.enter_context(receiving(suite)))
         self._local = Pool(setup, plan.env, self.secrets, self._startup_limit, spare)
         self.pool: Backlog = self._local
@@ -126,6 +128,8 @@ class Session:
 
     def move_to_cluster(self, address: str) -> None:
         """The local worker has shown that the code can be loaded, and which files it takes."""
+        from seatrial.runner.cluster import fleet, parcel
+
         self.pool = fleet.Fleet(address, parcel.pack(self.suite, self.plan, self._loaded, self._startup_limit))
         self._local.close()
 
@@ -138,6 +142,8 @@ class Session:
                 self.stored_cases[position] = redacted_case(self.cases[position], self.secrets)
                 bodies[position] = encode(self.stored_cases[position])
         if self.options.record:
+            from seatrial.runner.stubs import RecordingKeeper
+
             self._keeper = RecordingKeeper(self.suite.beside("recordings"), self.secrets)
         if not self.resumed:
             store.begin(self.info, self.suite.rule, list(zip(self._digests, bodies, strict=True)))
@@ -252,6 +258,9 @@ class Session:
         return [trial.mark for trial in trials]
 
     def _open_desk(self) -> None:
+        from seatrial.judging import calibration
+        from seatrial.runner.desk import Desk
+
         known, plan = calibration.read(self.suite), self.plan
         # A filter must not make a calibration lapse, so the panels are those of the whole suite.
         used = calibration.panels(self.cases, plan.judges)

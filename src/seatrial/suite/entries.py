@@ -10,7 +10,6 @@ from seatrial.suite import spec
 from seatrial.suite.documents import MAX_BYTES, SUFFIXES, Document
 from seatrial.suite.shapes import Context, unexpected
 from seatrial.values import clip
-lazy from seatrial.suite.rows import JsonLines, Query, Sheet
 
 # What seatrial keeps beside a suite, after the suite's name and a dot.
 OWN_FILES = ("baseline.json", "labels.jsonl", "calibration.json", "drafts.yaml", "recordings")
@@ -59,6 +58,8 @@ def _sources(written: Any, context: Context, path: Place) -> Iterator[Document]:
         if isinstance(written, str):
             yield from map(_open, _files(written, context.document))
         else:
+            from seatrial.suite.rows import Query
+
             yield Query(spec.CASES_FROM_SQL.read(written, context)["sql"], context.document, path)
     except Invalid as invalid:
         raise invalid.under(*path) from None
@@ -86,6 +87,8 @@ def _files(pattern: str, suite: Document) -> list[Path]:
 def _open(file: Path) -> Document:
     if file.suffix.lower() in SUFFIXES:
         return Document.open(file)
+    from seatrial.suite.rows import JsonLines, Sheet
+
     for kind in (JsonLines, Sheet):
         if file.suffix.lower() in kind.suffixes:
             return kind.open(file)

@@ -4,8 +4,6 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-lazy import cloudpickle
-
 from seatrial.errors import Invalid, describe
 from seatrial.values import MAX_DEPTH, plain, valid_text
 
@@ -43,6 +41,8 @@ def flatten(value: Any, pickles: dict[str, bytes]) -> Any:
 
 
 def _pickled(function: Any) -> bytes:
+    import cloudpickle
+
     try:
         data: bytes = cloudpickle.dumps(function)
     except Exception as error:

@@ -12,7 +12,6 @@ from seatrial.host import tables
 from seatrial.suite.cells import case_of, columns_of
 from seatrial.suite.documents import Document
 from seatrial.suite.spec import MAX_CASES
-lazy from seatrial.host.databases import query
 
 
 class _Rows(Document):
@@ -74,6 +73,8 @@ class Query(_Rows):
         self._written, self._suite, self._path = written, suite, path
 
     def parse(self) -> list[Any]:
+        from seatrial.host.databases import query
+
         name, here = self._written["url_env"], self.place(())
         if not (url := os.environ.get(name)):
             problem = f"the variable {name} is not set" if name.isidentifier() else "`url_env` is not a variable's name"

@@ -4,8 +4,6 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, get_type_hints
 
-lazy import jsonpath
-
 from seatrial.errors import Invalid, suggestion
 from seatrial.suite.documents import Document
 from seatrial.suite.model import Mention
@@ -205,6 +203,8 @@ def REFERENCE(value: Any, context: Context) -> str:
 
 @shape(type="string", pattern=r"^\$")
 def JSONPATH(value: Any, context: Context) -> str:
+    import jsonpath
+
     text: str = TEXT.read(value, context)
     try:
         jsonpath.compile(text, strict=True)

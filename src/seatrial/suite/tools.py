@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypedDict
-lazy from difflib import get_close_matches
 
 from msgspec.structs import replace
 
@@ -131,6 +130,8 @@ def refuse_undeclared(checks: Sequence[tuple[str, Any]], declared: Mapping[str, 
 
 def _refuse_unknown_arguments(tool: str, pattern: Any, parameters: Mapping[str, Any]) -> None:
     """An open schema allows other arguments, so there only one that is nearly a known one is taken for a slip."""
+    from difflib import get_close_matches
+
     known = parameters.get("properties")
     if not (isinstance(known, dict) and isinstance(pattern, dict)) or "patternProperties" in parameters:
         return

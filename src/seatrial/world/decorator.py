@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Protocol, overload
 
 from seatrial.errors import ToolError
-lazy from seatrial.world.remote import RemoteTools
 
 TOOLS_URL = "SEATRIAL_TOOLS_URL"
 
@@ -77,6 +76,8 @@ def _tools(name: str) -> Tools | None:
             raise ToolError(f"{name} was not run, because its call belongs to no trial that is in progress")
         return tools
     if url := os.environ.get(TOOLS_URL) or _inherited_url(os.getpid()):
+        from seatrial.world.remote import RemoteTools
+
         return RemoteTools(url)
     return None
 

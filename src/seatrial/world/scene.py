@@ -6,7 +6,6 @@ from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
-lazy import asyncio
 
 from msgspec import Struct, field
 
@@ -174,4 +173,6 @@ class Scene:
         """Slow work of ours, kept off a loop that other trials share."""
         if not self.voice.shared:
             return work()
+        import asyncio
+
         return await asyncio.to_thread(work)

@@ -5,10 +5,13 @@ import select
 import socket
 import threading
 import time
+from typing import TYPE_CHECKING
 
 from seatrial.host.usercode import standard_library_first
 from seatrial.world.scene import Stage
-lazy from seatrial.world.routes import Handler
+
+if TYPE_CHECKING:
+    from seatrial.world.routes import Handler
 
 
 class Server:

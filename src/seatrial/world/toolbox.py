@@ -7,8 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
-lazy import asyncio
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -20,7 +19,9 @@ from seatrial.suite.model import Behaviour, Raises, Tool
 from seatrial.transcript import Call
 from seatrial.values import brief, clip, plain, valid_text
 from seatrial.world.decorator import DECORATED
-lazy from seatrial.world.scene import Scene
+
+if TYPE_CHECKING:
+    from seatrial.world.scene import Scene
 
 Body = Callable[[], Any]
 
@@ -49,6 +50,8 @@ class Toolbox:
         with self._attempt(name, args, body) as (behaviour, outcome):
             result = await outcome[0] if inspect.isawaitable(outcome[0]) else outcome[0]
             if behaviour.delay:
+                import asyncio
+
                 await asyncio.sleep(behaviour.delay)
             outcome[0] = result
         return result

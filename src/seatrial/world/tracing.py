@@ -1,12 +1,15 @@
 """A trial's side of `traces`: it tells the agent which trace it is in, and fetches what the receiver made of that."""
 
 import os
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.json import decode
 
 from seatrial.transcript import Transcript
-lazy from seatrial.host.http import Client
+
+if TYPE_CHECKING:
+    from seatrial.host.http import Client
 
 # The span under which an agent's own are expected. It is never sent itself.
 OUR_SPAN = "5ea7a1a15ea7a1a1"

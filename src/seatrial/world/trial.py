@@ -2,11 +2,10 @@
 
 import os
 from pathlib import Path
-from typing import Any
-lazy import asyncio
+from typing import TYPE_CHECKING, Any
 
-lazy from seatrial.world.remote import RemoteTools
-lazy from seatrial.world.scene import Scene
+if TYPE_CHECKING:
+    from seatrial.world.scene import Scene
 
 
 class Trial:
@@ -43,12 +42,16 @@ class Trial:
     def call(self, name: str, /, **args: Any) -> Any:
         """Runs one of the case's tools, and records the call."""
         if os.getpid() != self._pid:  # A forked child has only a copy of the trial, so it calls back to the real one.
+            from seatrial.world.remote import RemoteTools
+
             return RemoteTools(self.tools_url).ask(name, args)
         return self._scene.toolbox.call(name, args)
 
     async def acall(self, name: str, /, **args: Any) -> Any:
         """`call`, for async code."""
         if os.getpid() != self._pid:
+            import asyncio
+
             return await asyncio.to_thread(self.call, name, **args)
         return await self._scene.toolbox.acall(name, args)
 

@@ -1,7 +1,6 @@
 """Joins what the agent said it did with what its tools saw, and says how far calls count as observed."""
 
 from collections.abc import Sequence
-lazy from difflib import get_close_matches
 
 from msgspec.structs import replace
 
@@ -131,6 +130,8 @@ def unreached_mocks(transcript: Transcript, scene: Scene) -> list[CheckResult]:
 
 def misspelt_tools(case: Case, offered: set[str]) -> list[CheckResult]:
     """With no `tools` declared, those that the model was offered are what shows that a name is a slip."""
+    from difflib import get_close_matches
+
     named = {name for key, value in case.all_checks for name in tools_named(key, value)}
     found = []
     for name in sorted(named - offered):

@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-lazy from difflib import unified_diff
 
 from seatrial.host import git
 from seatrial.suite.model import Files
@@ -97,6 +96,8 @@ def _left_out(folder: str, _: list[str]) -> set[str]:
 
 
 def _diff(old: bytes | None, new: bytes | None) -> list[str]:
+    from difflib import unified_diff
+
     if old is None or new is None or b"\0" in old + new:
         return []
     sides = [content.decode(errors="backslashreplace").splitlines() for content in (old, new)]

@@ -4,7 +4,6 @@ from contextvars import ContextVar
 from importlib import import_module
 from typing import Any
 from uuid import UUID, uuid4
-lazy import asyncio
 
 from msgspec.structs import replace
 
@@ -32,6 +31,8 @@ async def run_turn(graph: Any, given: Any, scene: Scene) -> Any:
             update = {**earlier, **update, "messages": [*history, *asked]}
             update.pop("structured_response", None)
     if await _is_sync(saver, config):
+        import asyncio
+
         state = await asyncio.to_thread(graph.invoke, update, config)
     else:
         state = await graph.ainvoke(update, config)

@@ -1,4 +1,4 @@
-"""One module for each command. Each imports what it needs lazily, so that `--help` is instant."""
+"""One module for each command. Each imports what it needs when it is called, so that `--help` is instant."""
 
 from importlib import import_module
 from pathlib import Path

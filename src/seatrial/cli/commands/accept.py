@@ -2,10 +2,6 @@ import click
 
 from seatrial.cli import console
 from seatrial.errors import Refusal
-lazy from seatrial.cli.drafts import finding, in_full
-lazy from seatrial.curate import labels
-lazy from seatrial.curate.drafting import drafts
-lazy from seatrial.reports.lines import BLANK, line
 
 
 @click.command()
@@ -15,6 +11,11 @@ lazy from seatrial.reports.lines import BLANK, line
 @click.option("--discard", is_flag=True, help="Delete the one draft instead.")
 def accept(suite: str | None, name: str | None, yes: bool, discard: bool) -> None:
     """Show each draft, or the one named, and on your word save it in the suite."""
+    from seatrial.cli.drafts import finding, in_full
+    from seatrial.curate import labels
+    from seatrial.curate.drafting import drafts
+    from seatrial.reports.lines import BLANK, line
+
     loaded = labels.open_suite(suite)
     offered = [drafts.find(loaded, name)] if name else drafts.read(loaded)
     if not offered:

@@ -5,10 +5,6 @@ import click
 
 from seatrial.cli import console, options
 from seatrial.cli.reporting import Reports
-lazy from seatrial import api
-lazy from seatrial.api.stored import write_baseline
-lazy from seatrial.cli.progress import Progress
-lazy from seatrial.reports.lines import line
 
 
 @click.command()
@@ -18,6 +14,11 @@ lazy from seatrial.reports.lines import line
 @options.concurrency
 def baseline(suite: str | None, stored: str | None, trials: int | None, concurrency: int | None) -> None:
     """Run 5 trials a case and write the suite's baseline anew, failures and all."""
+    from seatrial import api
+    from seatrial.api.stored import write_baseline
+    from seatrial.cli.progress import Progress
+    from seatrial.reports.lines import line
+
     if stored and trials:
         raise click.UsageError("--from takes the trials that its run has. Drop --trials")
     for source in api.named_or_default(suite):

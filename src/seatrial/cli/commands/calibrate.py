@@ -4,10 +4,6 @@ import click
 
 from seatrial.cli import console, options, reporting
 from seatrial.errors import Refusal
-lazy from seatrial.curate import labels
-lazy from seatrial.curate.calibrate import of_suite, of_table
-lazy from seatrial.judging.agreement import EXIT_CODES
-lazy from seatrial.reports.calibration import report, summary
 
 
 @click.command()
@@ -19,15 +15,19 @@ def calibrate(suite: str | None, table: str | None, json_to: str | None) -> int:
 
     Exit codes: 0 at 85% agreement or more, 1 below that, 3 on too few labels.
     """
+    from seatrial.curate import calibrate, labels
+    from seatrial.judging.agreement import EXIT_CODES
+    from seatrial.reports.calibration import report, summary
+
     if suite and table:
         raise Refusal("--labels measures a file on its own, and no suite's judge. Give a suite or --labels")
     reporting.prepare(json_to, *filter(None, [suite, table]))
     if table:
-        findings = of_table(Path(table))
+        findings = calibrate.of_table(Path(table))
     else:
         loaded = labels.open_suite(suite)
         reporting.prepare(json_to, str(labels.path_of(loaded)))
-        findings = of_suite(loaded)
+        findings = calibrate.of_suite(loaded)
     console.show(summary(findings), to_stderr=json_to == console.STDOUT)
     if json_to:
         reporting.write_json(json_to, report(findings))

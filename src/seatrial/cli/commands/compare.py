@@ -1,10 +1,6 @@
 import click
 
 from seatrial.cli import console, options, reporting
-lazy from seatrial.api import stored
-lazy from seatrial.reports import structured
-lazy from seatrial.reports.comparison import compared
-lazy from seatrial.values import encode
 
 
 @click.command()
@@ -13,6 +9,11 @@ lazy from seatrial.values import encode
 @options.json
 def compare(before: str, after: str, json_to: str | None) -> None:
     """Show what got worse and better from run A (or a baseline file) to run B, and what was changed."""
+    from seatrial.api import stored
+    from seatrial.reports import structured
+    from seatrial.reports.comparison import compared
+    from seatrial.values import encode
+
     reporting.prepare(json_to, before)
     found = stored.compare(before, after)
     if json_to:

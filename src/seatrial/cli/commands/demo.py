@@ -1,19 +1,22 @@
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from seatrial.cli import console
 from seatrial.cli.reporting import Reports
-lazy from seatrial import api
-lazy from seatrial.reports.lines import BLANK, Span, line
-lazy from seatrial.results import Run
-lazy from seatrial.starters.demo import tour
+
+if TYPE_CHECKING:
+    from seatrial.results import Run
 
 
 @click.command()
 def demo() -> None:
     """Watch a planted regression get caught. Needs no key and no network."""
+    from seatrial import api
+    from seatrial.reports.lines import BLANK, Span, line
+    from seatrial.starters.demo import tour
 
     def narrate(texts: Iterable[str]) -> None:
         console.show([*(line(Span(text, "faint")) for text in texts), BLANK])

@@ -1,9 +1,6 @@
 import click
 
 from seatrial.cli import console, options, reporting
-lazy from seatrial.curate.doctor import examine
-lazy from seatrial.reports.health import report, summary
-lazy from seatrial.suite.loader import default_suites
 
 
 @click.command()
@@ -12,6 +9,10 @@ lazy from seatrial.suite.loader import default_suites
 @options.json
 def doctor(suites: tuple[str, ...], strict: bool, json_to: str | None) -> int:
     """Test the suite itself, with no agent or model call (default evals/*.yaml)."""
+    from seatrial.curate.doctor import examine
+    from seatrial.reports.health import report, summary
+    from seatrial.suite.loader import default_suites
+
     reporting.prepare(json_to, *suites)
     found = [examine(source) for source in suites or default_suites()]
     for number, health in enumerate(found):

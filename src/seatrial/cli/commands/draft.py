@@ -3,13 +3,6 @@ import shlex
 import click
 
 from seatrial.cli import console
-lazy from seatrial.curate import labels
-lazy from seatrial.curate.drafting import drafts
-lazy from seatrial.curate.drafting.proposals import from_model
-lazy from seatrial.curate.drafting.templates import from_templates
-lazy from seatrial.reports.lines import BLANK, Span, line
-lazy from seatrial.suite.documents import display
-lazy from seatrial.values import count
 
 
 @click.command()
@@ -20,13 +13,23 @@ lazy from seatrial.values import count
 @click.option("--prompt", "prompts", multiple=True, metavar="FILE", help="The agent's prompt. May be repeated.")
 def draft(suite: str | None, model: str | None, base_url: str | None, wanted: int, prompts: tuple[str, ...]) -> None:
     """Propose cases for what the suite does not cover. They run only once you accept them."""
+    from seatrial.curate import labels
+    from seatrial.curate.drafting import drafts
+    from seatrial.reports.lines import BLANK, Span, line
+    from seatrial.suite.documents import display
+    from seatrial.values import count
+
     loaded = labels.open_suite(suite)
     if model:
+        from seatrial.curate.drafting.proposals import from_model
+
         spec = {"model": model, **({"base_url": base_url} if base_url else {})}
         added, dropped = from_model(loaded, spec, wanted, prompts)
     elif base_url or prompts:
         raise click.UsageError("--base-url and --prompt need --model.")
     else:
+        from seatrial.curate.drafting.templates import from_templates
+
         added, dropped = from_templates(loaded), []
     console.show(line(Span(each.id, "strong"), f"  {each.case['why']}") for each in added)
     console.show(line(Span(f"Left out {why}", "faint")) for why in dropped)

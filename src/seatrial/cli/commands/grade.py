@@ -4,7 +4,6 @@ import click
 
 from seatrial.cli import options
 from seatrial.cli.reporting import Reports, with_reports
-lazy from seatrial.api import grading
 
 
 @click.command()
@@ -16,6 +15,8 @@ lazy from seatrial.api import grading
 @with_reports
 def grade(suite: str, names: tuple[str, ...], reports: Reports, **choices: Any) -> int:
     """Grade a stored run (the latest), or message logs and traces, without calling the agent."""
+    from seatrial.api import grading
+
     if len(names) > 1 or any(map(options.names_file, names)):
         reports.prepare(suite, *names)
         result = grading.grade_files(suite, names, **choices)

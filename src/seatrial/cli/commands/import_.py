@@ -4,8 +4,6 @@ import click
 
 from seatrial.cli import console, reporting
 from seatrial.errors import Refusal
-lazy from seatrial.curate.importers import convert, saving
-lazy from seatrial.reports.lines import line
 
 
 @click.command("import")
@@ -17,6 +15,9 @@ def import_(files: tuple[Path, ...], to: str | None, force: bool) -> None:
 
     Whatever cannot be converted is listed, and its case is marked as skipped.
     """
+    from seatrial.curate.importers import convert, saving
+    from seatrial.reports.lines import line
+
     imported = convert(files)
     told = saving.account(imported)
     if not imported.cases:

@@ -1,10 +1,6 @@
 import click
 
 from seatrial.cli import console
-lazy from seatrial.reports.lines import line
-lazy from seatrial.starters.examples import start_example
-lazy from seatrial.starters.init import start_project
-lazy from seatrial.starters.pipelines import start_pipeline
 
 
 @click.command()
@@ -14,6 +10,11 @@ lazy from seatrial.starters.pipelines import start_pipeline
 @click.option("--template", type=click.Choice(["triage", "extraction"]), help="Write this full example instead.")
 def init(agent: str | None, template: str | None, ci: str | None, source: str | None) -> None:
     """Write a starter suite for your agent, or a CI pipeline."""
+    from seatrial.reports.lines import line
+    from seatrial.starters.examples import start_example
+    from seatrial.starters.init import start_project
+    from seatrial.starters.pipelines import start_pipeline
+
     if source and not ci:
         raise click.UsageError("--source is for a pipeline. Add --ci github or --ci gitlab")
     if template and agent:

@@ -1,15 +1,14 @@
 import os
 import shlex
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import click
 
 from seatrial.cli import console
-lazy from seatrial.curate import labels
-lazy from seatrial.judging.questions import Question
-lazy from seatrial.reports.calibration import asking, revealing, to_label
-lazy from seatrial.reports.lines import BLANK, line
-lazy from seatrial.values import count
+
+if TYPE_CHECKING:
+    from seatrial.judging.questions import Question
 
 _YES_OR_NO = {
     **dict.fromkeys(("y", "yes", "p", "pass", "true", "1"), 1),
@@ -30,6 +29,11 @@ class _Skipped(Exception):
 @click.option("--again", is_flag=True, help="Offer the trials that have a label, to change it.")
 def label(suite: str | None, run: str | None, by: str, case: tuple[str, ...], limit: int, again: bool) -> None:
     """Give your own verdicts on stored trials, to measure the judge by."""
+    from seatrial.curate import labels
+    from seatrial.reports.calibration import revealing, to_label
+    from seatrial.reports.lines import BLANK, line
+    from seatrial.values import count
+
     loaded = labels.open_suite(suite)
     review = labels.Review(loaded, by)
     offers, added = review.offers(limit, run=run, cases=case, again=again), 0
@@ -53,6 +57,8 @@ def label(suite: str | None, run: str | None, by: str, case: tuple[str, ...], li
 
 
 def _level(question: Question) -> int:
+    from seatrial.reports.calibration import asking
+
     console.show(asking(question))
     top = len(question.levels) - 1
     keys, hint = ({str(n): n for n in range(top + 1)}, f"0-{top}") if question.rubric else (_YES_OR_NO, "y, n")

@@ -1,7 +1,6 @@
 import click
 
 from seatrial.cli.reporting import Reports, with_reports
-lazy from seatrial.api import stored
 
 
 @click.command()
@@ -9,6 +8,8 @@ lazy from seatrial.api import stored
 @with_reports
 def merge(shards: tuple[str, ...], reports: Reports) -> int:
     """Join the shards of a run, and give the verdict on the whole."""
+    from seatrial.api import stored
+
     reports.prepare(*shards)
     runs = stored.merge(shards)
     for run in runs:

@@ -3,12 +3,6 @@ import shlex
 import click
 
 from seatrial.cli import console, options
-lazy from seatrial.cli.drafts import in_full
-lazy from seatrial.curate import labels
-lazy from seatrial.curate.drafting import drafts
-lazy from seatrial.curate.drafting import promote as promoting
-lazy from seatrial.reports.lines import BLANK, line
-lazy from seatrial.suite.documents import display
 
 
 @click.command()
@@ -26,6 +20,13 @@ def promote(
 
     In a file, CASE may also be a line or a trace id.
     """
+    from seatrial.cli.drafts import in_full
+    from seatrial.curate import labels
+    from seatrial.curate.drafting import drafts
+    from seatrial.curate.drafting import promote as promoting
+    from seatrial.reports.lines import BLANK, line
+    from seatrial.suite.documents import display
+
     loaded, checks = labels.open_suite(suite), drafts.parse_yaml(expect, "--expect") if expect else None
     is_file = options.names_file(source)
     bad = promoting.from_file(source, which, trial) if is_file else promoting.from_store(loaded, source, which, trial)

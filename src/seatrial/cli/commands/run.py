@@ -1,19 +1,16 @@
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from seatrial.cli import console, options
 from seatrial.cli.reporting import Reports, with_reports
-lazy from seatrial import api
-lazy from seatrial.cli.planning import show_plan
-lazy from seatrial.cli.progress import Progress
-lazy from seatrial.cli.releasing import keep_running
-lazy from seatrial.reports.lines import Span, line
-lazy from seatrial.results import Run
-lazy from seatrial.runner.spawning import Spare
+
+if TYPE_CHECKING:
+    from seatrial.results import Run
+    from seatrial.runner.spawning import Spare
 
 
 @click.command()
@@ -51,16 +48,24 @@ def run(suites: tuple[str, ...], reports: Reports, resume: str | None, plan: boo
     if watch:
         return _watch(suites, reports, plan, choices)
     if plan:
+        from seatrial.cli.planning import show_plan
+
         return show_plan(suites, reports, choices)
     return reports.conclude(_run(suites, reports, choices))
 
 
 def _run(suites: Sequence[str], reports: Reports, choices: dict[str, Any]) -> list[Run]:
+    from seatrial.runner.spawning import Spare
+
     with closing(Spare()) as spare:  # It starts while we import the rest, which is half of a small run.
         return _run_with(spare, suites, reports, choices)
 
 
 def _run_with(spare: Spare, suites: Sequence[str], reports: Reports, choices: dict[str, Any]) -> list[Run]:
+    from seatrial import api
+    from seatrial.cli.progress import Progress
+    from seatrial.reports.lines import Span, line
+
     runs = []
     with closing(Progress()) as progress, closing(api.run_all(suites, progress, spare, **choices)) as results:
         for result in results:
@@ -75,6 +80,9 @@ def _run_with(spare: Spare, suites: Sequence[str], reports: Reports, choices: di
 
 
 def _watch(suites: Sequence[str], reports: Reports, plan: bool, choices: dict[str, Any]) -> int:
+    from seatrial import api
+    from seatrial.cli.releasing import keep_running
+
     for flag in ["plan"] * plan + [name for name in ("resume", "rollback") if choices[name]]:
         raise click.UsageError(f"--watch cannot go with --{flag}. Give one of them")
 

@@ -1,9 +1,6 @@
 import click
 
 from seatrial.cli import console, options, reporting
-lazy from seatrial.api import stored
-lazy from seatrial.reports import history
-lazy from seatrial.values import encode
 
 
 @click.command()
@@ -12,6 +9,10 @@ lazy from seatrial.values import encode
 @options.json
 def runs(suite: str | None, limit: int, json_to: str | None) -> None:
     """List the stored runs, of all suites or of one (its name or its file)."""
+    from seatrial.api import stored
+    from seatrial.reports import history
+    from seatrial.values import encode
+
     reporting.prepare(json_to)
     records = stored.history(suite, limit)
     if json_to:

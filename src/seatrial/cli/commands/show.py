@@ -1,12 +1,8 @@
 import click
-lazy from msgspec.structs import replace
 
 from seatrial.cli import console, options, reporting
 from seatrial.cli.reporting import Reports, with_reports
 from seatrial.errors import Refusal
-lazy from seatrial.api import stored
-lazy from seatrial.reports import recorded
-lazy from seatrial.reports.trials import case_in_full
 
 
 @click.command()
@@ -24,6 +20,11 @@ def show(names: tuple[str, ...], reports: Reports) -> None:
 
 
 def _show_run(names: tuple[str, ...], reports: Reports) -> None:
+    from msgspec.structs import replace
+
+    from seatrial.api import stored
+    from seatrial.reports.trials import case_in_full
+
     reports.prepare()
     result, chosen = stored.find(*names)
     if chosen is None:
@@ -34,6 +35,8 @@ def _show_run(names: tuple[str, ...], reports: Reports) -> None:
 
 
 def _show_files(files: tuple[str, ...], case: str | None, reports: Reports) -> None:
+    from seatrial.reports import recorded
+
     if others := reports.destinations.keys() - {"json"}:
         raise Refusal(f"--{min(others)} reports on a run. For a file, use --json")
     reports.prepare(*files)

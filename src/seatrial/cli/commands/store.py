@@ -2,10 +2,6 @@ import click
 
 from seatrial.cli import console
 from seatrial.errors import Refusal
-lazy from seatrial.api import upkeep
-lazy from seatrial.reports import history
-lazy from seatrial.reports.lines import line
-lazy from seatrial.values import count
 
 
 @click.group()
@@ -17,6 +13,10 @@ def store() -> None:
 @click.argument("url")
 def copy(url: str) -> None:
     """Copy the store in use into the one at URL, which keeps its own runs. It is safe to repeat."""
+    from seatrial.api import upkeep
+    from seatrial.reports.lines import line
+    from seatrial.values import count
+
     title, (new, already, differ) = upkeep.copy(url)
     had = f" It already had {len(already):,}." if already else ""
     console.show([line(f"Copied {count(len(new), 'run')} to {title}.{had}")])
@@ -30,6 +30,11 @@ def copy(url: str) -> None:
 @click.option("--delete", is_flag=True, help="Delete them. Without this, they are only listed.")
 def prune(days: int | None, keep: int | None, delete: bool) -> None:
     """List old runs, or delete them. Whatever `verify` and `rollback` need is kept."""
+    from seatrial.api import upkeep
+    from seatrial.reports import history
+    from seatrial.reports.lines import line
+    from seatrial.values import count
+
     if days is None and keep is None:
         raise click.UsageError("Say which runs are old, with --older-than DAYS, --keep N or both.")
     title, plan = upkeep.prune(days=days, keep=keep, delete=delete)

@@ -1,11 +1,6 @@
-lazy import threading
-lazy import webbrowser
-
 import click
 
 from seatrial.cli import console
-lazy from seatrial.reports.lines import line
-lazy from seatrial.web.server import serve
 
 
 @click.command()
@@ -19,6 +14,11 @@ def view(suites: tuple[str, ...], port: int | None, host: str, allow_host: tuple
 
     It shows every stored run. Name a SUITE only to review one whose file is outside the current folder.
     """
+    import threading
+    import webbrowser
+
+    from seatrial.reports.lines import line
+    from seatrial.web.server import serve
 
     def announce(url: str) -> None:
         console.show([line(f"The dashboard is at {url} (Ctrl-C stops it)")])
