@@ -35,6 +35,16 @@ def test_a_span_that_overflows_is_not_understood(project, data):
     assert result.code == INVALID and "trace.json:1 trace a: it is malformed" in result.err
 
 
+def test_a_baseline_with_more_tokens_than_a_float_holds(project):
+    project.suite([case("ok")], ship_if=[{"metric": "tokens", "of": "baseline", "at_most": 5}])
+    project.seatrial("baseline", "suite.json")
+    baseline = json.loads((project.root / "suite.baseline.json").read_text())
+    baseline["cases"][0]["tokens"] = [10**400] * 5
+    project.write("suite.baseline.json", baseline)
+    result = project.run()
+    assert result.code == INVALID and "tokens" in result.err
+
+
 def test_an_export_may_be_deflated():
     assert transcript_of(spans_of(zlib.compress(export(CHAT)), "application/json")).output == "ok"
 

@@ -114,3 +114,57 @@ def test_a_report_replaces_no_file_of_the_users(project):
     for _ in range(2):
         assert project.seatrial("run", "suite.json", "--markdown", "report.md").code == SHIP
         git(project.root, "add", "report.md")
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports(project):
+    code = """
+        import contextlib, seatrial
+
+        @seatrial.tool
+        def refund(amount: Decimal): ...
+
+        def run(input: Question, trial: Trial) -> Answer:
+            with contextlib.suppress(Exception):
+                input == "bad" and refund(1)
+            return "ok"
+
+        def polite(transcript: Transcript):
+            return True
+    """
+    expect = {"never_calls": "refund", "python": "agent.py:polite"}
+    project.suite([case("good", expect=expect), case("bad", expect=expect)], code, tools={"refund": {"returns": 1}})
+    assert project.run().outcomes() == {"good": ["pass"], "bad": ["fail"]}
+
+
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_a_call_that_an_async_agent_does_not_await_counts(project, concurrency):
+    code = """
+        import asyncio
+
+        async def later(trial):
+            await asyncio.sleep(0.05)
+            await trial.acall("refund")
+
+        async def run(way, trial):
+            if way == "later":
+                asyncio.create_task(later(trial))
+            elif way == "at-once":
+                asyncio.create_task(trial.acall("refund"))
+            elif way == "thread":
+                asyncio.create_task(asyncio.to_thread(trial.call, "refund"))
+            return "ok"
+    """
+    ways = {"later": ["fail"], "never": ["pass"], "at-once": ["fail"], "thread": ["fail"]}
+    cases = [case(way, expect={"never_calls": "refund"}) for way in ways]
+    project.suite(cases, code, tools={"refund": {"returns": 1}}, concurrency=concurrency)
+    assert project.run().outcomes() == ways
+
+
+def test_a_helper_that_is_imported_lazily_is_part_of_what_is_verified(project):
+    """Python 3.14 ignores `__lazy_modules__`, and later ones read it as `lazy import`."""
+    code = '__lazy_modules__ = ["desk.helper"]\nimport desk.helper\ndef run(input):\n    return desk.helper.WORD'
+    project.write("desk/helper.py", "WORD = 'ok'")
+    project.suite([case("ok")], code, bundle="agent.py")
+    assert (project.run().code, project.seatrial("verify", "suite.json").code) == (SHIP, SHIP)
+    project.write("desk/helper.py", "WORD = 'wrong'")
+    assert project.seatrial("verify", "suite.json").code == INCONCLUSIVE

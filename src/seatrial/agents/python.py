@@ -1,6 +1,5 @@
 """An agent that is a Python function, or a framework's agent object."""
 
-import inspect
 import os
 from contextlib import chdir
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 from seatrial.agents import frameworks
 from seatrial.agents.base import Agent
 from seatrial.errors import Refusal
+from seatrial.host.signatures import signature
 from seatrial.host.usercode import imported_files, is_async, settled, takes_trial
 from seatrial.world.decorator import DECORATED, TOOLS_URL
 from seatrial.world.scene import Scene, Stage
@@ -49,7 +49,7 @@ def _refuse_unless_callable(function: Any, with_trial: bool) -> None:
     if not callable(function):
         raise Refusal(f"it is a {type(function).__name__}, not a function. Wrap it in `def run(input)`")
     try:
-        inspect.signature(function).bind(None, **({"trial": None} if with_trial else {}))
+        signature(function).bind(None, **({"trial": None} if with_trial else {}))
     except TypeError as error:
         raise Refusal(f"{error}. An agent takes `(input)` or `(input, trial)`") from None
     except ValueError:

@@ -8,12 +8,16 @@ import time
 import traceback
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from seatrial.host.usercode import is_users, pending_tasks
 
 _PATIENCE, _GLANCE = 1.0, 0.005
+
+# Not the user's coroutines, yet what they start in order to call a tool.
+_CALLING = ("Trial.acall", "tool.<locals>.", "to_thread", "wait_for")
 
 # Python's own helpers, which last as long as the worker and call no tool.
 _HELPERS = (b"multiprocessing.resource_tracker", b"multiprocessing.forkserver")
@@ -55,8 +59,23 @@ def outlast(residents: set[int]) -> bool:
     return False
 
 
+async def outlast_tasks(owner: ContextVar[Any]) -> None:
+    """The same on a loop that trials share, for the tasks that have the caller's `owner`."""
+    asyncio, deadline = sys.modules["asyncio"], time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline and any(
+        task.get_context().get(owner) is owner.get() and _may_call_tools(task)
+        for task in asyncio.all_tasks() - {asyncio.current_task()}
+    ):
+        await asyncio.sleep(_GLANCE)
+
+
 def _users_tasks() -> list[Any]:
-    return [task for task in pending_tasks() if is_users(task.get_coro().cr_code.co_filename)]
+    return list(filter(_may_call_tools, pending_tasks()))
+
+
+def _may_call_tools(task: Any) -> bool:
+    code = getattr(task.get_coro(), "cr_code", None)
+    return bool(code and (is_users(code.co_filename) or code.co_qualname.startswith(_CALLING)))
 
 
 def _busy_threads() -> set[int]:

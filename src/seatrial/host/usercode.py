@@ -8,7 +8,7 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from functools import cache, reduce
 from importlib.machinery import SourceFileLoader
@@ -18,6 +18,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from seatrial.errors import Refusal, describe, suggestion
+from seatrial.host.signatures import signature
 
 if TYPE_CHECKING:
     import asyncio
@@ -46,6 +47,7 @@ class UserCode:
         if reference not in self._found:
             try:
                 self._found[reference] = self.find(reference)
+                _import_deferred()
             except Refusal:
                 raise
             except BaseException as error:
@@ -86,6 +88,24 @@ class UserCode:
             sys.modules[name] = module = module_from_spec(spec)
             spec.loader.exec_module(module)
         return sys.modules[name]
+
+
+def _import_deferred() -> None:
+    """What the project imports with `lazy`, from Python 3.15 on, is part of its hash and may have its tools."""
+    tried: set[str] = set()
+    while waiting := {*getattr(sys, "lazy_modules", ())} - tried:
+        tried |= waiting
+        for name in sorted(waiting):
+            with suppress(Exception):  # The agent meets that itself, if it ever uses the name.
+                if _is_users_package(name.partition(".")[0]):
+                    importlib.import_module(name)
+
+
+def _is_users_package(name: str) -> bool:
+    spec = find_spec(name)
+    if spec and spec.has_location:
+        return is_users(str(spec.origin))
+    return any(map(is_users, (spec and spec.submodule_search_locations) or ()))
 
 
 def _import_root(path: Path) -> Path:
@@ -159,7 +179,7 @@ def distrust_fresh_bytecode() -> None:
 
 def takes_trial(function: Callable[..., Any]) -> bool:
     try:
-        return "trial" in inspect.signature(function).parameters
+        return "trial" in signature(function).parameters
     except TypeError, ValueError:
         return False
 

@@ -71,9 +71,9 @@ class _Case(Struct, omit_defaults=True, kw_only=True, forbid_unknown_fields=True
     bucket: str = "common"
     tags: Sequence[str] = ()
     seconds: _Amounts = field(default_factory=list)
-    tokens: list[int | None] = field(default_factory=list)
+    tokens: list[Annotated[int, Meta(ge=0, le=2**62)] | None] = field(default_factory=list)
     cost: _Amounts = field(default_factory=list)
-    score: list[Annotated[str, Meta(pattern=r"^\d+(/[1-9]\d*)?$")] | None] = field(default_factory=list)
+    score: list[Annotated[str, Meta(pattern=r"^\d{1,99}(/[1-9]\d{0,99})?$")] | None] = field(default_factory=list)
     paths: list[list[Step]] = field(default_factory=list)
 
     def __post_init__(self) -> None:

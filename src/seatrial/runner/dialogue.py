@@ -13,7 +13,7 @@ from seatrial.host.usercode import settled
 from seatrial.results import CheckResult, Outcome, ran_past
 from seatrial.runner.bench import Bench
 from seatrial.runner.board import AGENT, CHECKS
-from seatrial.runner.seat import Seat
+from seatrial.runner.seat import SEAT, Seat
 from seatrial.runner.tapping import with_tapped
 from seatrial.runner.turns import without_earlier_turns
 from seatrial.transcript import Transcript
@@ -57,9 +57,12 @@ class Dialogue:
             self.end("agent", "fail", f"it raised {describe(error)}")
         seconds, stalled = max(time.perf_counter() - started - (seat.excused - excused), 0.0), seat.stalled - stalled
         self._seconds_left -= seconds - stalled
-        if agent.in_process and not seat.shared and (DECORATED or scene.stage.has_tools or scene.wiretap):
+        if agent.in_process and (DECORATED or scene.stage.has_tools or scene.wiretap):
             seat.enter(CHECKS, 60)
-            self._bench.spent |= leftovers.outlast(self._bench.residents)
+            if seat.shared:
+                await leftovers.outlast_tasks(SEAT)
+            else:
+                self._bench.spent |= leftovers.outlast(self._bench.residents)
         seat.enter(CHECKS, scene.case.timeout)
         scene.listening = False
         transcript, state = _NOTHING, None

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol, overload
 
 from seatrial.errors import ToolError
+from seatrial.host.signatures import signature
 
 TOOLS_URL = "SEATRIAL_TOOLS_URL"
 
@@ -98,10 +99,10 @@ def _inherited_url(pid: int) -> str | None:
 
 
 def _named(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    signature = inspect.signature(function)
+    declared = signature(function)
     named: dict[str, Any] = {}
-    for key, value in signature.bind(*args, **kwargs).arguments.items():
-        if signature.parameters[key].kind is inspect.Parameter.VAR_KEYWORD:
+    for key, value in declared.bind(*args, **kwargs).arguments.items():
+        if declared.parameters[key].kind is inspect.Parameter.VAR_KEYWORD:
             named |= value
         elif key not in ("self", "cls") and type(value).__name__ not in _INJECTED:
             named[key] = value
