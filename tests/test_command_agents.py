@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BLOCK, INVALID, SHIP, case, git, is_alive, lines_of, wait_for
+from harness import BLOCK, INVALID, SHIP, case, git, is_alive, lines_of, python, wait_for
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 AWKWARD = 'Why does {{ name }} show? ${HOME} $input `id` "quoted"\n./second line, ü 🙂'
@@ -107,6 +107,24 @@ def test_no_children_are_left(project, concurrency):
     assert result.outcomes() == {"finishes": ["pass"], "hangs": ["fail"], "watcher": ["pass"]}
     assert "noise" in result.trial("hangs")["log"]
     assert not any(map(is_alive, lines_of(pids)))
+
+
+@pytest.mark.skipif(not shutil.which("setsid"), reason="needs setsid")
+def test_a_child_that_is_in_the_middle_of_an_exec_is_killed_too(project):
+    pids = project.root / "pids"
+    code = """
+        import os, subprocess, sys, time
+        from seatrial.host import processes
+
+        for number in range(100):
+            line = "setsid env env env env env sleep 30 >/dev/null 2>&1 & echo $! >> pids; sleep 0.001"
+            family = processes.Family(["sh", "-c", line], os.environ)
+            family.process.wait()
+            time.sleep(number % 8 / 4000)
+            processes.kill(family)
+    """
+    assert python(project, code).code == 0 and len(lines_of(pids)) == 100
+    wait_for(lambda: not any(map(is_alive, lines_of(pids))), seconds=10)
 
 
 def test_children_die_with_a_killed_run(project):

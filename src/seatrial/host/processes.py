@@ -7,12 +7,14 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 _LINEAGE = "SEATRIAL_LINEAGE"
 _FEW = 100
+_EXEC_MILLISECONDS = 500
 
 
 class Family:
@@ -97,22 +99,36 @@ def kill(*families: Family) -> None:
 
 
 def sweep(tokens: list[str], head: int | None = None) -> None:
-    """Kills the families' descendants, whichever group they are in."""
-    for pid in _carrying([token.encode() for token in tokens], head) if sys.platform == "linux" else ():
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.kill(pid, signal.SIGKILL)
+    """Kills the families' descendants, whichever group they are in, and any that those started meanwhile."""
+    killed: set[int] = set()
+    while sys.platform == "linux" and (found := {*_carrying(tokens, head)} - killed):
+        killed |= found
+        for pid in found:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, signal.SIGKILL)
 
 
-def _carrying(tokens: list[bytes], head: int | None) -> Iterable[int]:
+def _carrying(tokens: list[str], head: int | None) -> Iterator[int]:
     """The processes whose environment shows that they descend from one of the families."""
     for pid in _started_after(head):
-        try:
-            with io.FileIO(f"/proc/{pid}/environ") as file:
-                environment = file.read()
-        except OSError:
-            continue
-        if any(token in environment for token in tokens):
-            yield pid
+        with contextlib.suppress(OSError):
+            environment = _environment(pid)
+            if any(token.encode() in environment for token in tokens):
+                yield pid
+
+
+def _environment(pid: int) -> bytes:
+    """In the middle of an `exec` it reads as empty, so that is waited out."""
+    for _ in range(_EXEC_MILLISECONDS):
+        with io.FileIO(f"/proc/{pid}/environ") as file:
+            if environment := file.read():
+                return environment
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        memory, code, start, end = (int(fields[number - 3]) for number in (23, 26, 50, 51))  # As proc(5) counts them.
+        if not memory or (code and start == end):
+            break
+        time.sleep(0.001)
+    return b""
 
 
 def _started_after(head: int | None) -> Iterable[int]:
@@ -129,7 +145,6 @@ def die_with_parent() -> None:
     """For the head of a family, where the kernel does not do it."""
     if sys.platform != "linux":
         import threading
-        import time
 
         def watch(parent: int) -> None:
             while os.getppid() == parent:
