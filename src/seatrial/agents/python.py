@@ -8,6 +8,7 @@ from typing import Any
 from seatrial.agents import frameworks
 from seatrial.agents.base import Agent
 from seatrial.errors import Refusal
+from seatrial.host.leftovers import watch_pools
 from seatrial.host.signatures import signature
 from seatrial.host.usercode import imported_files, is_async, settled, takes_trial
 from seatrial.world.decorator import DECORATED, TOOLS_URL
@@ -18,6 +19,7 @@ class PythonAgent(Agent):
     in_process = True
 
     def __init__(self, reference: str, stage: Stage) -> None:
+        watch_pools()
         found = stage.code[reference]
         self._adapted = frameworks.adapt(found)
         self._function = found

@@ -45,7 +45,7 @@ LOOKS_OUTSIDE = ("files", "sql", "command", "python")
 FORBIDDING = ("only_calls", "never_calls", "before", "max_calls")
 
 _ON_OUTPUT = {key for key, check in CHECKS.items() if check.__module__ == output.__name__}
-_ON_WORLD = {"state", "unchanged", *LOOKS_OUTSIDE}
+_ON_WORLD = {key for key, check in CHECKS.items() if check.__module__ == state.__name__ or key in LOOKS_OUTSIDE}
 _PASSED = {key: CheckResult(key, "pass") for key in CHECKS}
 
 

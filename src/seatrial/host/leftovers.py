@@ -12,6 +12,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+from seatrial.host.processes import status
 from seatrial.host.usercode import is_users, pending_tasks
 
 _PATIENCE, _GLANCE = 1.0, 0.005
@@ -115,7 +116,7 @@ def _children() -> set[int]:
 
 def _may_call(pid: int) -> bool:
     try:
-        state = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0]
+        [state] = status(pid, 3)
         command = Path(f"/proc/{pid}/cmdline").read_bytes()
     except OSError, IndexError:
         return False

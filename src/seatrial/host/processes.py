@@ -123,12 +123,17 @@ def _environment(pid: int) -> bytes:
         with io.FileIO(f"/proc/{pid}/environ") as file:
             if environment := file.read():
                 return environment
-        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-        memory, code, start, end = (int(fields[number - 3]) for number in (23, 26, 50, 51))  # As proc(5) counts them.
+        memory, code, start, end = map(int, status(pid, 23, 26, 50, 51))
         if not memory or (code and start == end):
             break
         time.sleep(0.001)
     return b""
+
+
+def status(pid: int, *numbers: int) -> list[bytes]:
+    """These fields of its `stat`, as proc(5) counts them."""
+    fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    return [fields[number - 3] for number in numbers]
 
 
 def _started_after(head: int | None) -> Iterable[int]:

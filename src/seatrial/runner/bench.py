@@ -65,7 +65,6 @@ class Bench:
             tap_variables=setup.tap.variables if setup.tap else {},
         )
         decorator.intercept(None)
-        leftovers.watch_pools()
         untapped = {name: os.environ.get(name) for name in stage.tap_variables}
         os.environ.update(stage.tap_environment(stage.token))  # Before the import, where clients are made.
         address = server.Server(stage, listener, self._tap(setup.tap) if setup.tap else None)
