@@ -11,11 +11,12 @@ from seatrial.results import Comparison, Options
 from seatrial.runner import baselines, runs
 from seatrial.runner.sides import refuse_other_baseline
 from seatrial.store.runs import Store
+from seatrial.suite import MAX_TRIALS
 from seatrial.suite.loader import SuiteSource, load
 
 
 def write_baseline(source: SuiteSource, name: str) -> Path:
-    store, suite = Store(create=False), load(source, Options(trials=1000))  # Enough trials for any `pass^K`.
+    store, suite = Store(create=False), load(source, Options(trials=MAX_TRIALS))  # Enough for any `pass^K`.
     refuse_other_baseline(suite)
     info = runs.find(store, name, suite.name).info
     flaws = {

@@ -16,6 +16,7 @@ from seatrial.errors import Refusal
 from seatrial.host import versioned
 from seatrial.results import NEW_BASELINE, CheckResult, Hashes, Mark, Outcome, RunInfo
 from seatrial.store.runs import Store, StoredTrials
+from seatrial.suite import MAX_TRIALS
 from seatrial.suite.model import Case
 from seatrial.transcript import Served
 from seatrial.values import count, encode
@@ -63,7 +64,7 @@ class _Case(Struct, omit_defaults=True, kw_only=True, forbid_unknown_fields=True
     """Each of `failures` is what went wrong in one trial. The measures are of the passes, and then of those."""
 
     id: str
-    trials: Annotated[int, Meta(ge=1, le=1000)]
+    trials: Annotated[int, Meta(ge=1, le=MAX_TRIALS)]
     passed: Annotated[int, Meta(ge=0)]
     failures: list[dict[str, Literal["fail", "error"]]] = field(default_factory=list)
     hash: str

@@ -43,7 +43,7 @@ class Dialogue:
         """`start` is the state before this turn."""
         agent, scene, seat = self._bench.agent, self._scene, self._seat
         assert agent
-        given, reply, turn = plain(question), None, scene.begin_turn()
+        given, reply, earlier_calls = plain(question), None, scene.begin_turn()
         receiving = self._bench.setup.receiving
         scene.tracing = Tracing(receiving) if receiving else None
         seat.enter(AGENT, self._seconds_left)
@@ -78,7 +78,7 @@ class Dialogue:
             seat.enter(CHECKS, scene.case.timeout)
         if scene.wiretap:
             transcript = self._with_tapped(transcript)
-        transcript = witness.with_what_was_seen(transcript, scene, turn, agent.takes_trial)
+        transcript = witness.with_what_was_seen(transcript, scene, earlier_calls, agent.takes_trial)
         return transcript.between(start, state, input=question, seconds=seconds, stalled=stalled, observations={})
 
     def _read(self, reply: Any, question: Any) -> Transcript:

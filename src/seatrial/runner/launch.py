@@ -18,7 +18,7 @@ from seatrial.runner.lineup import Lineup
 from seatrial.runner.session import Stopped
 from seatrial.runner.spawning import IN_WORKER, Spare
 from seatrial.store.runs import RunRecord, Store
-from seatrial.suite import spec
+from seatrial.suite import MAX_TRIALS, spec
 from seatrial.suite.entries import is_own_file
 from seatrial.suite.loader import SuiteSource, default_suites, load
 from seatrial.suite.model import Suite
@@ -160,7 +160,7 @@ def _started_with(store: Store, record: RunRecord, suite: str | None = None) -> 
 
 def name_of(source: SuiteSource) -> str:
     """The name that a suite's runs are stored under."""
-    return load(source, Options(trials=1000)).name  # Enough trials for any `pass^K`.
+    return load(source, Options(trials=MAX_TRIALS)).name  # Enough for any `pass^K`.
 
 
 def _path_of(record: RunRecord) -> SuiteSource:

@@ -48,7 +48,8 @@ def lost(job: Job, loss: Loss, traces: Traces) -> TrialRecord:
         end = CheckResult("checks", "error", f"a check did not finish: {cause}")
     else:
         end = CheckResult("teardown" if loss.stage == TEARDOWN else "setup", "error", cause)
-    return _record(job, [*(traces.progress.checks if traces.progress else ()), end], transcript, traces.log.text())
+    results = [*(traces.progress.checks if traces.progress else ()), end]
+    return ungraded(job.position, job.index, results, transcript, traces.log.text())
 
 
 def teardown_of(job: Job, traces: Traces, last_stage: int, stage: int) -> Job | None:
@@ -61,7 +62,14 @@ def teardown_of(job: Job, traces: Traces, last_stage: int, stage: int) -> Job | 
 
 def unstarted(job: Job, problem: str) -> TrialRecord:
     checks = [CheckResult("setup", "error", f"no worker could be started for it: {problem}")]
-    return _record(job, checks, Transcript(input=decode(job.case, type=Case).input), "")
+    return ungraded(job.position, job.index, checks, Transcript(input=decode(job.case, type=Case).input))
+
+
+def ungraded(
+    position: int, index: int, results: list[CheckResult], transcript: Transcript, log: str = ""
+) -> TrialRecord:
+    """A trial whose checks cannot be run, with the results that say why."""
+    return TrialRecord(position, mark_of(index, results, transcript), results, encode(transcript), log)
 
 
 def _known(job: Job, case: Case, traces: Traces) -> Transcript:
@@ -74,7 +82,3 @@ def _known(job: Job, case: Case, traces: Traces) -> Transcript:
     earlier = transcript.observed_calls or ()
     by = max((call.step for call in earlier), default=0) + 1 - traces.calls[0].step
     return replace(transcript, observed_calls=(*earlier, *(call.moved(by) for call in traces.calls)))
-
-
-def _record(job: Job, checks: list[CheckResult], transcript: Transcript, log: str) -> TrialRecord:
-    return TrialRecord(job.position, mark_of(job.index, checks, transcript), checks, encode(transcript), log)

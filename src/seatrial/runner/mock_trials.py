@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from typing import Any, cast
+from typing import cast
 
 from msgspec import Raw
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from seatrial.grading.evidence import Evidence
 from seatrial.results import JUDGED, Options, Outcome
 from seatrial.runner.protocol import Job
 from seatrial.runner.session import Session
-from seatrial.suite.model import Case, Checks, Suite
+from seatrial.suite.model import Case, Checks, Suite, is_users_code
 from seatrial.transcript import Transcript
 from seatrial.values import encode
 from seatrial.world.scene import Scene
@@ -29,7 +29,7 @@ def outcomes(suite: Suite, trials: Iterable[tuple[Case, Transcript]]) -> list[Ou
     waiting: dict[int, tuple[Case, bytes]] = {}
     for case, transcript in trials:
         outcome = _here(case, transcript, suite)
-        if outcome != "fail" and any(_is_users_code(*check) for check in case.all_checks):
+        if outcome != "fail" and case.runs_code:
             waiting[len(found)] = case, encode(transcript)
         found.append(outcome)
     for number, outcome in _in_workers(suite, waiting) if waiting else ():
@@ -38,15 +38,11 @@ def outcomes(suite: Suite, trials: Iterable[tuple[Case, Transcript]]) -> list[Ou
     return found
 
 
-def _is_users_code(key: str, value: Any) -> bool:
-    return key == "python" or (key == "schema" and isinstance(value, str))
-
-
 def _here(case: Case, transcript: Transcript, suite: Suite) -> Outcome:
     outcome: Outcome = "pass"
     turns = [(turn.checks, said) for turn, said in zip(case.turns, transcript.turns, strict=False)]
     for checks, said in (*turns, (case.checks, transcript)):
-        ours = [check for check in checks if check[0] in _ON_TRANSCRIPT and not _is_users_code(*check)]
+        ours = [check for check in checks if check[0] in _ON_TRANSCRIPT and not is_users_code(*check)]
         evidence = Evidence(said, cast(Scene, None), suite.sources, bool(suite.tools or case.tools))
         try:  # These checks look at no scene, and never suspend.
             grade(ours, evidence, lambda _: None).__await__().send(None)
@@ -60,7 +56,7 @@ def _here(case: Case, transcript: Transcript, suite: Suite) -> Outcome:
 
 def _in_workers(suite: Suite, waiting: dict[int, tuple[Case, bytes]]) -> Iterator[tuple[int, Outcome]]:
     def kept(checks: Checks) -> Checks:
-        return [check for check in checks if _is_users_code(*check)]
+        return [check for check in checks if is_users_code(*check)]
 
     cases = [
         replace(

@@ -14,10 +14,12 @@ from msgspec.structs import replace
 from seatrial.formats.traces.files import Recorded, read_files
 from seatrial.results import JUDGED, CheckResult, Mark, Options, Run
 from seatrial.runner.lineup import fixed_baseline
+from seatrial.runner.losses import ungraded
 from seatrial.runner.protocol import Job
-from seatrial.runner.regrade import conduct, runs_code, ungraded
+from seatrial.runner.regrade import conduct
 from seatrial.runner.session import Session, Stopped
 from seatrial.store.runs import Store, TrialRecord
+from seatrial.suite import MAX_TRIALS
 from seatrial.suite.documents import Document
 from seatrial.suite.loader import SuiteSource, load
 from seatrial.suite.model import Case, Suite, trials_needed
@@ -54,7 +56,7 @@ _waiting, _placed, _transcript = Decoder(_Waiting).decode, Decoder(_Placed).deco
 def grade_files(source: SuiteSource, files: Sequence[str], asked: Options, stopped: Stopped) -> Run | None:
     """Each transcript is a trial of its case. None if it was stopped."""
     began = time.monotonic()
-    suite = load(source, replace(asked, trials=1000))  # Enough trials for any `pass^K`.
+    suite = load(source, replace(asked, trials=MAX_TRIALS))  # Enough for any `pass^K`.
     cases = [*suite.cases, _for_strays(suite, source)]
     join, met, strays = _Join(suite.cases), Counter[int](), 0
     fallback = 0 if len(suite.cases) == 1 else len(suite.cases)
@@ -173,7 +175,8 @@ class _Grading(Session):
     @classmethod
     def of(cls, suite: Suite, cases: list[Case], options: Options, began: float) -> _Grading:
         # Built-in checks are quicker than reading is, so further workers would only take memory.
-        session = cls(suite, cases, options, concurrency=None if runs_code(cases) else 1, calls_agent=False)
+        concurrency = None if any(case.runs_code for case in cases) else 1
+        session = cls(suite, cases, options, concurrency=concurrency, calls_agent=False)
         session._causes, session._began = {}, began
         return session
 

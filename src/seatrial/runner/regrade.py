@@ -9,20 +9,21 @@ from msgspec.structs import replace
 
 from seatrial.decision.baseline import Baseline
 from seatrial.errors import Refusal
-from seatrial.results import CheckResult, Options, Run, TrialResult, mark_of
+from seatrial.results import CheckResult, Options, Run, TrialResult
 from seatrial.runner import baselines, runs
 from seatrial.runner.contender import Contender
 from seatrial.runner.experiment import Experiment
 from seatrial.runner.lineup import fixed_baseline
+from seatrial.runner.losses import ungraded
 from seatrial.runner.protocol import Job
 from seatrial.runner.recorder import redacted_case
 from seatrial.runner.session import Session, Stopped
 from seatrial.runner.sides import as_variant
-from seatrial.store.runs import Store, TrialRecord
+from seatrial.store.runs import Store
+from seatrial.suite import MAX_TRIALS
 from seatrial.suite.loader import SuiteSource, load
 from seatrial.suite.model import Case
 from seatrial.suite.selection import select
-from seatrial.transcript import Transcript
 from seatrial.values import encode
 
 _UNGRADABLE = ("setup", "user", "agent")
@@ -30,7 +31,7 @@ _UNGRADABLE = ("setup", "user", "agent")
 
 def regrade(source: SuiteSource, name: str, asked: Options, stopped: Stopped) -> Run | None:
     store = Store(create=False)
-    suite = load(source, Options(trials=1000, threshold=asked.threshold))  # Enough trials for any `pass^K`.
+    suite = load(source, Options(trials=MAX_TRIALS, threshold=asked.threshold))  # Enough for any `pass^K`.
     old = runs.find(store, name, suite.name, called_agent=True)
     if old.info.graded_from and not store.find(old.info.graded_from):
         raise Refusal(f"run {old.info.id} graded {old.info.graded_from}. Name the files to grade them again")
@@ -60,6 +61,8 @@ def regrade(source: SuiteSource, name: str, asked: Options, stopped: Stopped) ->
         session.check(time.time(), stopped)
         unchanged = dict(session.secrets.hints(old.info.id).items() & old.info.secret_hints.items())
         new, was = session.info.hashes, old.info.hashes
+        # The user's checks may have been edited since, which the cases' hash would not show.
+        runs_code = any(case.runs_code for case in cases)
         session.info = replace(
             session.info,
             hashes=replace(new, agent=was.agent, settings=was.settings, bundle=was.bundle),
@@ -71,7 +74,7 @@ def regrade(source: SuiteSource, name: str, asked: Options, stopped: Stopped) ->
             agent_version=old.info.agent_version,
             secret_hints={name: hint for name, hint in session.info.secret_hints.items() if name in unchanged},
             graded_from=old.info.id,
-            post_hoc=old.info.post_hoc or (new.rule, new.cases) != (was.rule, was.cases) or runs_code(cases),
+            post_hoc=old.info.post_hoc or (new.rule, new.cases) != (was.rule, was.cases) or runs_code,
         )
         session.begin(store)
         marks = store.marks(old.info.id, len(stored))
@@ -102,19 +105,6 @@ def regrade(source: SuiteSource, name: str, asked: Options, stopped: Stopped) ->
 def conduct(session: Session, baseline: Baseline | None, stopped: Stopped) -> Run | None:
     graded = Experiment([Contender(session, baseline)]).conduct(stopped)
     return graded[0] if graded else None
-
-
-def ungraded(
-    position: int, index: int, results: list[CheckResult], transcript: Transcript, log: str = ""
-) -> TrialRecord:
-    """A trial whose checks cannot be run, with the results that say why."""
-    return TrialRecord(position, mark_of(index, results, transcript), results, encode(transcript), log)
-
-
-def runs_code(cases: list[Case]) -> bool:
-    """The user's checks may have been edited since, which the cases' hash would not show."""
-    checks = (check for case in cases for check in case.all_checks)
-    return any(key == "python" or (key == "schema" and isinstance(value, str)) for key, value in checks)
 
 
 def _question(case: Case) -> bytes:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import chdir
 from pathlib import Path
 
+from seatrial import store
 from seatrial.results import Run
 
 _FILES = Path(__file__).parent / "files" / "demo"
@@ -16,7 +17,7 @@ _AFTER = 'INVOICE_FIELDS = ["customer", "amount"]'
 
 def tour(narrate: Callable[[Iterable[str]], None], run: Callable[[Path], Run]) -> None:
     """It works in a temporary folder with a store of its own, and leaves nothing behind."""
-    os.environ.pop("SEATRIAL_STORE", None)
+    os.environ.pop(store.VARIABLE, None)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         shutil.copytree(_FILES, ".", dirs_exist_ok=True, copy_function=shutil.copyfile)
         suite, agent = Path("billing.yaml"), Path("agent.py")

@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
-from msgspec import convert, json
+from msgspec import Struct, convert, json
 from peewee import SQL, Case, fn
 
-from seatrial.store import summaries
+from seatrial.results import Verdict
 from seatrial.store.connection import Row
 from seatrial.store.runs import Store
 from seatrial.store.summaries import LATEST_FIRST
@@ -14,10 +14,40 @@ from seatrial.store.tables import CASES, RUN_CASES, RUNS, TRIALS, label
 from seatrial.suite import model
 
 
-class Summary(summaries.Summary, frozen=True):
-    """With what has no column of its own."""
+class Summary(Struct, frozen=True):
+    """From `seconds` on, a field is None or empty until the run has finished, or where it was not measured.
 
-    no_judge: bool
+    `cases` and `trials` are those that it planned to run. `pass_k` is pass^`k`, at the most trials that every case has.
+    `cost` is US dollars a trial, `bundle` is the bundle's hash, and `models` are those that answered the agent.
+    """
+
+    id: str
+    suite: str
+    variant: str | None
+    started: float
+    is_baseline: bool
+    filtered: bool
+    stub: bool
+    post_hoc: bool
+    shard: str | None
+    graded_from: str | None
+    git_commit: str | None
+    bundle: str | None
+    cases: int
+    trials: int
+    is_alive: bool
+    seconds: float | None
+    verdict: Verdict | None
+    reason: str | None
+    cases_passed: int | None
+    pass_rate: float | None
+    k: int | None
+    pass_k: float | None
+    latency_p50: float | None
+    latency_p90: float | None
+    cost: float | None
+    models: list[str]
+    no_judge: bool  # Read from the run's options, since it has no column of its own.
 
 
 _FIELDS = Summary.__struct_fields__

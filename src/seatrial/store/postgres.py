@@ -8,6 +8,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from seatrial.errors import Refusal
 from seatrial.host.secrets import Secrets, url_passwords
+from seatrial.store import VARIABLE
 from seatrial.store.connection import Connection
 
 # A server that has vanished without a word is noticed in half a minute, and not after the system's two hours.
@@ -39,7 +40,7 @@ class Postgres(Connection, peewee.PostgresqlDatabase):
                 "with %40 for any @ in the password, %2F for / and %25 for %"
             )
         self._secrets = Secrets()
-        self._secrets.add(url_passwords({"SEATRIAL_STORE": url}))
+        self._secrets.add(url_passwords({VARIABLE: url}))
         conninfo = make_conninfo("", **(_DEFAULTS | given | {"client_encoding": "UTF8"}))
         title = f"postgresql://{host}{port and ':'}{port}/{name}"
         super().__init__(name or "postgres", title, prefer_psycopg3=True)

@@ -130,11 +130,21 @@ class Case(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def needs_preparing(self) -> bool:
         return self.given.files is not None or self.given.setup is not None
 
+    @property
+    def runs_code(self) -> bool:
+        """Whether grading it runs the user's code."""
+        return any(is_users_code(*check) for check in self.all_checks)
+
     def results_of(self, check: str) -> set[str]:
         """The names of the results that a check or worksheet row gives in this case."""
         checks = self.all_checks
         rows = {row for key, value in checks if key == "python" for row, _ in value}
         return rows if check == "python" else {check} & (rows | {key for key, _ in checks})
+
+
+def is_users_code(check: str, value: Any) -> bool:
+    """A `schema` that is still text names a Pydantic model."""
+    return check == "python" or (check == "schema" and isinstance(value, str))
 
 
 def tools_named(check: str, value: Any) -> list[str]:

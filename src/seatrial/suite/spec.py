@@ -5,7 +5,7 @@ from os import PathLike
 from typing import Annotated, Any, Literal, TypedDict, cast
 
 from seatrial.errors import Invalid, Refusal
-from seatrial.suite import MAX_CONCURRENCY, fixtures
+from seatrial.suite import MAX_CONCURRENCY, MAX_TRIALS, fixtures
 from seatrial.suite import expectations as e
 from seatrial.suite.agents import AGENT
 from seatrial.suite.model import NO_REGRESSION
@@ -34,7 +34,7 @@ from seatrial.suite.tools import TOOLS
 from seatrial.suite.tools import Tool as ToolSpec
 
 MAX_CASES = 100_000
-TRIALS = whole(1, 1000)
+TRIALS = whole(1, MAX_TRIALS)
 CONCURRENCY = whole(1, MAX_CONCURRENCY)
 
 Function = str | Callable[..., Any]

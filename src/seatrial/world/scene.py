@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, Protocol, Self
 
 from msgspec import Struct, field
 
@@ -90,12 +90,6 @@ class Voice(Protocol):
     def excuse(self, seconds: float) -> None: ...
 
 
-class TurnStart(NamedTuple):
-    """How much had been recorded before a turn."""
-
-    calls: int
-
-
 class Scene:
     """A stored trial that is graded again is not `live`: it has no world around it any more.
 
@@ -147,12 +141,13 @@ class Scene:
         """Whether the workdir or the toolbox was ever asked for. A quick trial makes neither."""
         return part in self.__dict__
 
-    def begin_turn(self) -> TurnStart:
+    def begin_turn(self) -> int:
+        """Returns how many calls had been recorded before it."""
         self.nested_calls, self.nested_usage = [], []
         # Made now if it may be needed, since two threads that each made one would split the record.
-        start = TurnStart(len(self.toolbox.calls) if self.stage.has_tools or DECORATED or self.has("toolbox") else 0)
+        earlier = len(self.toolbox.calls) if self.stage.has_tools or DECORATED or self.has("toolbox") else 0
         self.listening = True
-        return start
+        return earlier
 
     def own_variables(self) -> dict[str, str]:
         """The suite's `env` entries that mention `$workdir`."""

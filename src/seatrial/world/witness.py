@@ -8,15 +8,15 @@ from seatrial.results import CheckResult
 from seatrial.suite.model import Behaviour, Case, tools_named
 from seatrial.transcript import Call, Transcript
 from seatrial.world.decorator import DECORATED
-from seatrial.world.scene import Scene, TurnStart
+from seatrial.world.scene import Scene
 
 
-def with_what_was_seen(transcript: Transcript, scene: Scene, turn: TurnStart, takes_trial: bool) -> Transcript:
+def with_what_was_seen(transcript: Transcript, scene: Scene, earlier_calls: int, takes_trial: bool) -> Transcript:
     # A framework knows the order and the sub-agents, and the tools know best what happened, so they come last.
     if told := transcript.observed_calls is not None:
         transcript = merged(transcript, scene.nested_calls) if scene.nested_calls else transcript
     if scene.has("toolbox"):
-        recorded = [call.moved(-turn.calls) for call in scene.toolbox.calls[turn.calls :]]
+        recorded = [call.moved(-earlier_calls) for call in scene.toolbox.calls[earlier_calls:]]
         transcript = _with_recorded(transcript, recorded, scene, takes_trial)
     if scene.nested_calls and not told and transcript.observed_calls is not None:
         transcript = merged(transcript, scene.nested_calls)
