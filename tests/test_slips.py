@@ -87,6 +87,29 @@ def test_a_model_that_is_named_in_a_dotenv_file_is_part_of_what_is_verified(here
     assert not seatrial.verify("suite.json")
 
 
+def test_only_a_password_in_a_dotenv_value_may_change(here):
+    here.suite([case("ok")], bundle="agent.py")
+    settings = "MODEL=claude@{}\nDB=postgresql://app:{}@{}/orders\n"
+    here.write(".env", settings.format("20240620", "first-secret", "staging"))
+    seatrial.run("suite.json")
+    for values, holds in [
+        (("20240620", "second-secret", "staging"), True),
+        (("20250219", "first-secret", "staging"), False),
+        (("20240620", "first-secret", "live"), False),
+    ]:
+        here.write(".env", settings.format(*values))
+        assert bool(seatrial.verify("suite.json")) == holds, values
+
+
+def test_grade_does_not_pass_trials_that_ran_with_other_tools(project):
+    code = "def run(input, trial):\n    return trial.call('look')"
+    project.suite([case("a")], code, tools={"look": {"returns": "ok"}})
+    assert (project.run().code, project.seatrial("grade", "suite.json").code) == (SHIP, SHIP)
+    project.suite([case("a")], code, tools={"look": {"returns": "wrong"}})
+    graded = project.seatrial("grade", "suite.json")
+    assert (graded.code, "`tools` has changed" in graded.text) == (INCONCLUSIVE, True)
+
+
 def test_failed_does_not_take_the_failures_of_a_namesake(project):
     project.suite([case("a", "ok")])
     project.write("safety/suite.json", {"agent": "../agent.py:run", "cases": [case("a", "no")]})

@@ -103,6 +103,7 @@ class Desk:
         mark = replace(
             mark_of(trial.mark.index, checks, transcript),
             score=None if score is None else str(score),
+            rerun=trial.mark.rerun,
             judge_usage=assessment.usage + trial.mark.judge_usage,
         )
         return trial._replace(checks=checks, mark=mark, log=trial.log + assessment.log)

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from seatrial.errors import Refusal
-from seatrial.host.secrets import is_credential
+from seatrial.host.secrets import Secrets, is_credential, url_passwords
 from seatrial.results import RunInfo, changed_files
 from seatrial.runner import model_access
 from seatrial.suite import variables
@@ -88,8 +88,9 @@ def _dotenv_settings(suite: Suite) -> dict[str, str]:
         with suppress(OSError):
             for line in (folder / ".env").read_text(encoding="utf-8-sig", errors="replace").splitlines():
                 name, is_set, value = line.strip().removeprefix("export ").partition("=")
-                if is_set and not name.startswith("#") and not is_credential(name.strip()) and "@" not in value:
-                    settings[f"{'../' * above}.env {name.strip()}"] = value.strip()
+                if is_set and not name.startswith("#") and not is_credential(name.strip()):
+                    passwords = Secrets(url_passwords({name: value}))  # Like a key, one may be replaced.
+                    settings[f"{'../' * above}.env {name.strip()}"] = passwords.redact(value.strip())
     return settings
 
 

@@ -92,7 +92,7 @@ def regrade(source: SuiteSource, name: str, asked: Options, stopped: Stopped) ->
                     if trial.index >= was_asked.trials != case.trials:
                         continue  # Confirmation trials were run because of failures, so they cannot be planned ones.
                     data = session.secrets.restore_json(encode(trial.transcript), unchanged)
-                    if obstacle := _obstacle(trial, same, data):
+                    if obstacle := _obstacle(trial, same and new.tools == was.tools, data):
                         session.keep([ungraded(position, trial.index, [obstacle], trial.transcript, trial.log)])
                     else:
                         kept = [check for check in trial.checks if check.check in ("tools", "tap", "teardown")]
@@ -114,9 +114,7 @@ def _question(case: Case) -> bytes:
 
 def _obstacle(trial: TrialResult, same_question: bool, data: bytes) -> CheckResult | None:
     if not same_question:
-        return CheckResult(
-            "setup", "error", "the case's `input`, `given` or `tools` has changed since this trial. Run it"
-        )
+        return CheckResult("setup", "error", "its `input`, `given` or `tools` has changed since this trial. Run it")
     for check in trial.checks:
         if check.check in _UNGRADABLE:
             return check
