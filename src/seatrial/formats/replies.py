@@ -14,8 +14,6 @@ from seatrial.formats.usage import read_usage
 from seatrial.transcript import Message, Reply, Transcript
 from seatrial.values import brief, parsed, plain, valid_text
 
-__all__ = ["from_event_stream", "from_text", "read_reply", "read_usage"]
-
 
 def read_reply(reply: Any, given: Any = None) -> Transcript:
     """`given` is the agent's input: messages that the reply only repeats from it are not the agent's doing."""

@@ -1,5 +1,8 @@
 """Token counts as each provider spells and means them."""
 
+from collections.abc import Sequence
+from functools import reduce
+from operator import add
 from typing import Any
 
 from seatrial.formats.conversation import UnknownShape
@@ -48,6 +51,11 @@ def _read_gemini(usage: dict[str, Any]) -> Usage:
     cached = _count(usage, "cachedContentTokenCount", "cached_content_token_count") or None
     received = (said or 0) + (thought or 0)
     return Usage(sent, received, total or sent + received, None, cached, None, thought)
+
+
+def total_usage(spent: Sequence[Usage]) -> Usage:
+    """Of no turns it is unknown, and not zero."""
+    return reduce(add, spent) if spent else Usage()
 
 
 def write_openai_usage(usage: Usage, sent: str, received: str) -> dict[str, Any]:

@@ -10,9 +10,9 @@ from typing import Any, Protocol
 from seatrial.formats import anthropic, chat, responses
 from seatrial.formats.conversation import UnknownShape
 from seatrial.formats.sse import BrokenResponse
-from seatrial.formats.turns import Json, Request, Stop, Turn
+from seatrial.formats.turns import Json, Request, Turn
 
-__all__ = ["CLIENT_WIRES", "WIRES", "BrokenResponse", "ClientWire", "Request", "Stop", "Turn", "UnknownShape", "Wire"]
+__all__ = ["CLIENT_WIRES", "WIRES", "BrokenResponse", "ClientWire", "Request", "Turn", "UnknownShape", "Wire"]
 
 
 class Wire(Protocol):

@@ -1,11 +1,10 @@
 """What the frameworks' readers share."""
 
 from collections.abc import Mapping, Sequence
-from functools import reduce
-from operator import add
 from typing import Any
 
 from seatrial.formats.conversation import OMITTED, Conversation, UnknownShape
+from seatrial.formats.usage import total_usage
 from seatrial.transcript import Transcript, Usage
 from seatrial.values import as_text, plain, valid_text
 
@@ -42,7 +41,7 @@ def transcript_of(conversation: Conversation, output: Any, usages: Sequence[Usag
         output=plain(output),
         messages=tuple(conversation.messages),
         observed_calls=tuple(conversation.calls),
-        usage=reduce(add, usages) if usages else Usage(),
+        usage=total_usage(usages),
     )
 
 

@@ -1,8 +1,6 @@
 """One record of a message log as a transcript: messages, bare or wrapped, or a request with its response."""
 
 import re
-from functools import reduce
-from operator import add
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,8 +11,8 @@ from seatrial.formats.listed import read_calls, require_listed
 from seatrial.formats.replies import from_event_stream
 from seatrial.formats.traces import content
 from seatrial.formats.turns import Json
-from seatrial.formats.usage import read_usage
-from seatrial.transcript import Call, Message, Transcript, Usage
+from seatrial.formats.usage import read_usage, total_usage
+from seatrial.transcript import Call, Message, Transcript
 from seatrial.values import as_text, brief, clip, parsed
 
 _CONVERSATIONS = ("messages", "traj", "trajectory", "conversation", "transcript", "history", "all_messages", "items")
@@ -144,7 +142,7 @@ def _of_messages(items: list[Any], *, is_request: bool) -> Transcript:
         output_observed=answered,
         messages=tuple(replace(message, step=None) for message in said) if lone else tuple(said),
         observed_calls=calls if observed else None,
-        usage=reduce(add, spent) if spent else Usage(),
+        usage=total_usage(spent),
         turns=tuple(turns) if len(turns) > 1 else (),
     )
 

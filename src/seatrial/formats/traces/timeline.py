@@ -49,7 +49,7 @@ class Timeline:
             self._recall(exchange.asked, start, agent)
         self.spent.append(exchange.usage)
         spoken, calls = _since_question(said) if said else ([], [])
-        handed = [call for call in calls if self._structured and call.name == _OUTPUT_TOOL]
+        handed = [call for call in calls if self._is_output(call)]
         steps = {message.step: self._say(message, start) for message in spoken or [Message("assistant")]}
         for call in calls:
             if call not in handed:
@@ -69,7 +69,7 @@ class Timeline:
 
     def run(self, span: Span, call: Call, agent: str | None, inside: list[str]) -> None:
         """A tool's span. `inside` are the ids of the spans above it."""
-        if self._structured and call.name == _OUTPUT_TOOL:
+        if self._is_output(call):
             return
         entry = self._asked_for(call) or self._running(call, span, inside)
         if entry is None:
@@ -124,7 +124,7 @@ class Timeline:
             if entry := next((each for each in same if id(each) not in claimed), None):
                 claimed.add(id(entry))
                 self._complete(entry, call)
-            elif call in recent and not (self._structured and call.name == _OUTPUT_TOOL):
+            elif call in recent and not self._is_output(call):
                 missed.append(call)
         # A request that continues a stored response has the results without the calls.
         for call_id, result, error in history.loose or ():
@@ -177,6 +177,9 @@ class Timeline:
             if entry.ran.id in inside and same_args and self._is_latest(known):
                 return entry
         return None
+
+    def _is_output(self, call: Call) -> bool:
+        return self._structured and call.name == _OUTPUT_TOOL
 
     def _is_latest(self, call: Call) -> bool:
         return call.step == len(self._starts)

@@ -3,8 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import reduce
-from operator import add
 from typing import Any
 
 from seatrial.formats import messages
@@ -15,6 +13,7 @@ from seatrial.formats.traces.captured import Exchange, call_of, decoded, exchang
 from seatrial.formats.traces.spans import Span, Tree
 from seatrial.formats.traces.timeline import Timeline, question_of
 from seatrial.formats.turns import understood
+from seatrial.formats.usage import total_usage
 from seatrial.transcript import Transcript, Usage
 from seatrial.values import as_text, children, parsed
 
@@ -149,7 +148,7 @@ class Trace(Tree):
 
     def _usage(self, spent: list[Usage], acting: list[Span]) -> Usage:
         """Spans above the model's repeat their usage, so one counts only where theirs is unknown."""
-        usage = reduce(add, spent) if spent else Usage()
+        usage = total_usage(spent)
         if usage.total_tokens is None:
             around = [{above.id for above in self.above(span)} for span in acting]
             for span in self.spans:
