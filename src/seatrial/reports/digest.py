@@ -1,14 +1,14 @@
 """What every format says of a run and of its cases. It needs no transcript, so it is quick at any size."""
 
+import shlex
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from seatrial.reports.lines import Line, unstyled
-from seatrial.reports.summary import _caveats, _compared, _fault, _heading, _rates, _telling, reason
-from seatrial.results import CaseResult, Figures, Run
-from seatrial.suite.model import Case
-from seatrial.values import count, texts
+from seatrial.reports.lines import dollars, duration
+from seatrial.results import GRAVEST_FIRST, NEW_BASELINE, NOT_JUDGED, CaseResult, CheckResult, Figures, Mark, Run
+from seatrial.transcript import NO_USAGE
+from seatrial.values import clip, count, percent
 
 _MOST_CAUSES = 5
 
@@ -40,8 +40,12 @@ def is_set_aside(case: CaseResult) -> bool:
 
 
 def troubled(run: Run) -> list[CaseResult]:
-    """The counted cases that did not pass: first the one that the verdict names, then the worst."""
-    cases = [case for case in run.cases if not is_set_aside(case) and case.passed < case.planned]
+    """The counted cases that did not pass."""
+    return ranked(run, [case for case in run.cases if not is_set_aside(case) and case.passed < case.planned])
+
+
+def ranked(run: Run, cases: Iterable[CaseResult]) -> list[CaseResult]:
+    """First the one that the verdict names, then the worst."""
     return sorted(cases, key=lambda case: (case.id != run.decision.case, -case.failed / case.planned))
 
 
@@ -51,11 +55,20 @@ def passing(run: Run) -> list[CaseResult]:
 
 def causes(case: CaseResult) -> list[str]:
     """Failures before errors, the commonest first, each told once."""
-    faults = Counter(fault for mark in case.marks for fault in _telling(mark))
-    told = [_fault(fault) for fault in sorted(faults, key=lambda fault: (fault.outcome != "fail", -faults[fault]))]
+    faults = Counter(fault for mark in case.marks for fault in telling_faults(mark))
+    told = [fault_text(fault) for fault in sorted(faults, key=lambda fault: (fault.outcome != "fail", -faults[fault]))]
     if len(told) > _MOST_CAUSES:
         told[_MOST_CAUSES:] = [f"… and {count(len(told) - _MOST_CAUSES, 'other cause')}"]
     return told + [f"{count(case.unrun, 'trial')} did not run"] * (case.unrun > 0)
+
+
+def telling_faults(mark: Mark) -> tuple[CheckResult, ...]:
+    """That the judge was spared a trial which had already failed is no cause."""
+    return tuple(fault for fault in mark.faults if not fault.reason.endswith(NOT_JUDGED)) or mark.faults
+
+
+def fault_text(fault: CheckResult) -> str:
+    return clip(f"{'error in ' * (fault.outcome == 'error')}{fault}", 400)
 
 
 def ungraded(case: CaseResult) -> str:
@@ -74,67 +87,108 @@ def notices(run: Run) -> Iterator[str]:
         yield "Filtered: this is not the whole suite."
     if run.seconds is None:
         yield "Unfinished: the trials that did not run are unknown."
-    yield from run.decision.notes
-    yield from (f"The judge {judge}." for judge in run.decision.judges)
+    yield from notes(run)
+
+
+def notes(run: Run) -> list[str]:
+    return [*run.decision.notes, *(f"The judge {judge}." for judge in run.decision.judges)]
+
+
+def reason(run: Run) -> str:
+    """With what has changed, where that may be the cause."""
+    if run.verdict == "ship" or not run.comparison:
+        return run.reason
+    from seatrial.reports.comparison import changed_since
+
+    return run.reason + changed_since(run.comparison)
 
 
 def caveats(run: Run) -> str:
     """In brackets after a space, or nothing."""
-    return unstyled(_caveats(run))
+    found = [
+        *["stub: no live model was asked"] * (run.mode == "stub"),
+        *["filtered: not the whole suite"] * run.filtered,
+        *(["shard {}/{}: not the whole suite".format(*run.options.shard)] if run.options.shard else []),
+        *["judge skipped"] * (run.mode == "real" and any(case.skipped_checks for case in run.cases)),
+        *["post hoc"] * run.post_hoc,
+        *[f"graded from {run.graded_from}"] * bool(run.graded_from),
+    ]
+    return f" ({'; '.join(found)})" if found else ""
 
 
 def verdict_line(run: Run) -> str:
     return f"{run.verdict.upper()}: {reason(run)}{caveats(run)}"
 
 
+def next_step(run: Run) -> str | None:
+    if run.seconds is None and not run.graded_from:
+        return f"seatrial run --resume {run.id}"
+    if run.options.for_baseline and run.path:
+        return shlex.join(["seatrial", "baseline", run.path, "--from", run.id])
+    if run.verdict == "ship":
+        return None
+    if run.reason.endswith(NEW_BASELINE) and run.path:
+        return shlex.join(["seatrial", "baseline", run.path])
+    case = run.decision.case
+    return shlex.join(["seatrial", "show", run.id, *["--"] * (case or "").startswith("-"), *filter(None, [case])])
+
+
+def heading(run: Run) -> Iterator[str]:
+    planned = {case.planned for case in run.cases if case.skip is None}
+    cases = count(sum(case.skip is None for case in run.cases), "case")
+    total = sum(case.planned for case in run.cases)
+    yield f"{cases} × {count(planned.pop(), 'trial')}" if len(planned) == 1 else f"{cases}, {count(total, 'trial')}"
+    if further := sum(len(case.confirmation_marks) for case in run.cases):
+        yield f"{further:,} more to confirm"
+    yield "unfinished" if run.seconds is None else duration(run.seconds)
+    if run.mode == "stub":
+        yield "STUB"
+    if run.cost is not None:
+        is_whole = all(mark.cost is not None for mark in run.all_marks)
+        yield dollars(run.cost) + ("" if is_whole else " or more")
+    for role, usage in (("judge", run.judge_usage), ("simulated user", run.user_usage)):
+        if usage != NO_USAGE and not (run.graded_from and role != "judge"):
+            yield f"{role} {'cost unknown' if usage.cost is None else dollars(usage.cost)}"
+    yield f"run {run.id}"
+
+
 def facts(run: Run) -> list[str]:
-    return [*_heading(run), *([f"commit {run.commit[:7]}"] if run.commit else [])]
+    return [*heading(run), *([f"commit {run.commit[:7]}"] if run.commit else [])]
 
 
 def rates(run: Run) -> list[str]:
     return list(_rates(run.decision.overall)) if run.metrics else []
 
 
-def comparison(run: Run) -> list[Line]:
-    """With the baseline, and the failures of one that ran beside it. Empty if there is none."""
-    return list(_compared(run))
+def _rates(figures: Figures) -> Iterator[str]:
+    counts, metrics = figures.counts, figures.metrics
+    yield f"cases passed {counts.cases_passed}/{counts.cases}"
+    yield f"pass rate {percent(metrics['pass_rate'])} ({counts.passed}/{counts.trials})"
+    if counts.errors:
+        yield count(counts.errors, "error")
+    if counts.unrun:
+        yield f"{counts.unrun:,} not run"
+    strictest = [name for name in metrics if name.startswith("pass^")][-1]
+    if strictest != "pass^1":
+        yield f"{strictest} {percent(metrics[strictest])}"
+    if "score" in metrics:
+        yield f"score {percent(metrics['score'])}"
+    if "latency_p90" in metrics:
+        yield f"p90 {duration(metrics['latency_p90'])}"
+    if "tokens" in metrics:
+        yield f"{metrics['tokens']:,.0f} tokens a trial"
 
 
 def groups(run: Run) -> list[tuple[str, Figures]]:
-    """The buckets and tags that are less than the whole, the weakest first."""
+    """The buckets and tags that are less than the whole."""
     kinds = {"bucket": run.decision.buckets, "tag": run.decision.tags}
     named = [(f"{kind} {name}", group) for kind, found in kinds.items() for name, group in found.items()]
-    parts = [(name, group) for name, group in named if group.counts.cases < run.decision.overall.counts.cases]
-    return sorted(parts, key=lambda part: part[1].metrics["pass_rate"])
+    return [(name, group) for name, group in named if group.counts.cases < run.decision.overall.counts.cases]
+
+
+def weakest_groups(run: Run) -> list[tuple[str, Figures]]:
+    return sorted(groups(run), key=lambda part: part[1].metrics["pass_rate"])
 
 
 def worst_first(runs: Iterable[Run]) -> list[Run]:
-    return sorted(runs, key=lambda run: ("block", "inconclusive", "ship").index(run.verdict))
-
-
-# What a reader may narrow a run's cases to.
-KINDS: dict[str, Callable[[CaseResult], bool]] = {
-    "failed": lambda case: case.failed > 0,
-    "flaky": lambda case: case.flaky,
-    "errored": lambda case: case.errors > 0,
-    "not run": lambda case: case.unrun > 0,
-    "passed": lambda case: case.passed >= case.planned > 0,
-    "set aside": is_set_aside,
-}
-
-
-def in_order(run: Run) -> list[CaseResult]:
-    return [*troubled(run), *filter(is_set_aside, run.cases), *passing(run)]
-
-
-def mentioning(text: str, results: Iterable[CaseResult], cases: Iterable[Case]) -> list[CaseResult]:
-    """Those with each word, in any letter case, in their names, their input or what went wrong."""
-    words, by_id = text.casefold().split(), {case.id: case for case in cases}
-
-    def told(result: CaseResult) -> str:
-        case = by_id[result.id]
-        inputs = [case.input] if isinstance(case.input, str) else texts([case.input, *(t.input for t in case.turns)])
-        faults = [str(fault) for mark in result.marks if mark.faults for fault in mark.faults]
-        return "\n".join([case.id, case.bucket, *case.tags, case.why or "", *inputs, *faults]).casefold()
-
-    return [result for result in results if all(map(told(result).__contains__, words))]
+    return sorted(runs, key=lambda run: GRAVEST_FIRST.index(run.verdict))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from seatrial.reports import digest
 from seatrial.reports.escapes import in_markdown, in_markup
 from seatrial.reports.lines import Line, printable, unstyled
-from seatrial.reports.summary import next_step, reason
+from seatrial.reports.summary import against_baseline
 from seatrial.results import CaseResult, ClauseResult, Figures, Run, worst
 from seatrial.values import clip, count, percent
 
@@ -40,12 +40,12 @@ def _blocks(run: Run, room: int) -> Iterator[str]:
         return "\n".join([head, *rows, *rest * (len(rows) < len(items))]).strip() if items else ""
 
     yield f"## {_SIGNS[run.verdict]} {run.verdict.upper()} · {_text(run.title)}"
-    yield _text(reason(run) + digest.caveats(run), 1000)
+    yield _text(digest.reason(run) + digest.caveats(run), 1000)
     yield listed("", list(digest.notices(run)), lambda notice: f"> - {_text(notice, 1000)}", "notice")
     yield _text(" · ".join(digest.rates(run)))
     title = "Failures that the rule tolerates" if run.verdict == "ship" else "Cases that did not pass"
     yield listed(_table(title, "Case", "Passed", "Cause"), digest.troubled(run), _troubled, "case")
-    if compared := listed("", digest.comparison(run), _preformatted, "line"):
+    if compared := listed("", against_baseline(run), _preformatted, "line"):
         yield f"### Comparison\n\n<pre>\n{compared}\n</pre>"
     yield listed(_table("The rule", "Clause", "Result", "Detail"), run.clauses, _clause, "clause")
     aside: dict[str, list[str]] = {}
@@ -54,8 +54,8 @@ def _blocks(run: Run, room: int) -> Iterator[str]:
             if why:
                 aside.setdefault(why, []).append(case.id)
     yield listed(_table("Set aside", "Cases", "Reason"), list(aside.items()), _set_aside, "reason")
-    yield listed(_table("Groups", "Group", "Cases passed", "Pass rate"), digest.groups(run), _group, "group")
-    if step := next_step(run):
+    yield listed(_table("Groups", "Group", "Cases passed", "Pass rate"), digest.weakest_groups(run), _group, "group")
+    if step := digest.next_step(run):
         yield f"Next: {_code(step)}"
     yield f"<sub>{_text(' · '.join(digest.facts(run)))}</sub>"
 

@@ -8,9 +8,9 @@ from msgspec.structs import asdict
 from seatrial.errors import Refusal
 from seatrial.formats.traces.files import Recorded, read_files
 from seatrial.host.secrets import Secrets, credentials
-from seatrial.reports.lines import SIGNS, Line, Span, dollars, duration, line
+from seatrial.reports.lines import SIGNS, Line, Span, line
 from seatrial.reports.structured import FORMAT
-from seatrial.reports.trials import steps
+from seatrial.reports.trials import measures, steps
 from seatrial.values import brief, clip, count, encode
 
 
@@ -27,14 +27,12 @@ def chosen(files: Sequence[str], case: str | None) -> Iterator[Recorded]:
 
 def in_full(recorded: Recorded) -> Iterator[Line]:
     transcript = recorded.transcript
-    calls, usage = transcript.observed_calls, transcript.usage
+    calls = transcript.observed_calls
     yield line(
         Span(recorded.origin, "strong"),
         "" if recorded.case_id is None else f" · case {recorded.case_id}",
         "" if calls is None else f" · {count(len(calls), 'call')}",
-        "" if transcript.seconds is None else f" · {duration(transcript.seconds)}",
-        "" if usage.total_tokens is None else f" · {usage.total_tokens:,} tokens",
-        "" if usage.cost is None else f" · {dollars(usage.cost)}",
+        *(f" · {measure}" for measure in measures(transcript)),
     )
     if transcript.input is not None and not any(said.text == transcript.input for said in transcript.messages):
         yield line(Span("  input: ", "faint"), brief(transcript.input, 4000))

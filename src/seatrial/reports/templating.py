@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from seatrial.reports import digest, lines, trials
 from seatrial.reports.escapes import in_markup
-from seatrial.reports.summary import next_step, reason
+from seatrial.reports.summary import against_baseline
 from seatrial.results import JUDGED, CaseResult, TrialResult
 from seatrial.transcript import Call
 from seatrial.values import clip, count, encode, percent
@@ -57,8 +57,7 @@ def environment(*packages: str, most_characters: int = 4000, most_steps: int = 1
         digest=digest,
         trials=trials,
         distinct_trials=_distinct,
-        next_step=next_step,
-        reason=reason,
+        against_baseline=against_baseline,
         JUDGED=JUDGED,
         SIGNS=lines.SIGNS,
         MOST_STEPS=most_steps,

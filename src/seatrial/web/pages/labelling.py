@@ -48,7 +48,7 @@ def offer(visit: Visit) -> web.Response:
         return page("labelled", **known, saved=len(sitting.answers))
     found, given = sitting.offers[number - 1], sitting.answers.get(number)
     # The template is never handed what it must not show.
-    revealed = {"given": given, "judged": found.judged, "run": found.run} if given is not None else None
+    revealed = {"given": given, "judged": found.judged} if given is not None else None
     return page("label", **known, case=found.case, transcript=found.transcript, asked=found.questions, seen=revealed)
 
 

@@ -6,7 +6,7 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from seatrial.errors import Refusal, suggestion
-from seatrial.reports import digest
+from seatrial.reports import narrowing
 from seatrial.results import CaseResult, Run
 from seatrial.runner import runs
 from seatrial.store import history, lookup
@@ -24,13 +24,14 @@ def run(visit: Visit) -> web.Response:
     is_running = result.seconds is None and visit.summary("run").is_alive
     cases = _narrowed(visit, result, **query)
     if not is_running:  # While trials come in, each case keeps its row.
-        cases = digest.in_order(replace(result, cases=cases))
+        cases = narrowing.in_order(replace(result, cases=cases))
     positions = dict(zip([case.id for case in result.cases], range(maxsize)[result.options.own_cases], strict=False))
     return page(
         "run",
         run=result,
         is_running=is_running,
         query=query,
+        outcomes=narrowing.KINDS,
         buckets=sorted({case.bucket for case in result.cases})[:_MOST_CHOICES],
         tags=sorted({tag for case in result.cases for tag in case.tags})[:_MOST_CHOICES],
         positions=positions,
@@ -54,11 +55,11 @@ def trial_as_json(visit: Visit) -> web.Response:
 
 
 def _narrowed(visit: Visit, run: Run, text: str, outcome: str, bucket: str, tag: str) -> list[CaseResult]:
-    if outcome and outcome not in digest.KINDS:
-        raise Refusal(f"there is no such outcome. {suggestion(outcome, digest.KINDS)}")
+    if outcome and outcome not in narrowing.KINDS:
+        raise Refusal(f"there is no such outcome. {suggestion(outcome, narrowing.KINDS)}")
     cases = [case for case in run.cases if bucket in ("", case.bucket) and (not tag or tag in case.tags)]
-    cases = list(filter(digest.KINDS[outcome], cases)) if outcome else cases
-    return digest.mentioning(text, cases, visit.store.cases(run.id)) if text.strip() else cases
+    cases = list(filter(narrowing.KINDS[outcome], cases)) if outcome else cases
+    return narrowing.mentioning(text, cases, visit.store.cases(run.id)) if text.strip() else cases
 
 
 def _to_compare_with(visit: Visit, run: Run) -> str | None:
