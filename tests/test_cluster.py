@@ -9,6 +9,7 @@ import sys
 
 import pytest
 from harness import BLOCK, INVALID, case, finish, is_alive, lines_of, wait_for
+from judge_server import JudgeServer
 
 AGENT = """
 import os, pathlib, time
@@ -102,6 +103,19 @@ def test_a_trial_whose_worker_died_is_counted_once_and_marked(project, cluster, 
     assert any(trial["rerun"] for trial in remote.cases["slow"]["trials"])
     assert not all(trial["rerun"] for own in remote.cases.values() for trial in own["trials"])
     assert "run again" in remote.err
+
+
+def test_a_trial_that_was_run_again_stays_marked_once_it_is_judged(project, cluster, suite):
+    written = json.loads((project.root / "evals/suite.json").read_text())
+    project.write("evals/suite.json", written | {"judge": "openai:m", "defaults": {"expect": {"criteria": "Is kind"}}})
+    with JudgeServer() as judge:
+        project.env |= judge.env
+        process, agent, worker = start_held(project, cluster, *suite)
+        os.kill(worker, signal.SIGKILL)
+        wait_for(lambda: not is_alive(agent))
+        suite[1].unlink()
+        remote = finish(process)
+    assert judge.requests and any(trial["rerun"] for trial in remote.cases["slow"]["trials"])
 
 
 def test_an_address_with_no_scheduler_is_refused(project, suite):

@@ -110,6 +110,31 @@ def test_grade_does_not_pass_trials_that_ran_with_other_tools(project):
     assert (graded.code, "`tools` has changed" in graded.text) == (INCONCLUSIVE, True)
 
 
+ASKED, DONE = {"role": "user", "content": "hi"}, {"role": "assistant", "content": "done"}
+WIPE = {"name": "wipe", "arguments": "{}"}
+WIPED = [
+    {"role": "assistant", "content": None, "tool_calls": [{"id": "1", "function": WIPE}]},
+    {"role": "tool", "tool_call_id": "1", "content": "ok"},
+]
+THOUGHT = [{"type": "reasoning", "text": "hm"}, {"type": "text", "text": "done"}]
+
+
+@pytest.mark.parametrize(
+    ("record", "code", "words"),
+    [
+        ({"messages": [ASKED, DONE | {"content": THOUGHT, "function_call": WIPE}]}, INVALID, "`function_call`"),
+        ({"input": "hi", "output": "done", "calls": [], "tool_calls": [WIPE]}, BLOCK, "wipe was called"),
+        ({"input": "hi", "output": "done", "calls": [{"name": "look"}], "tool_calls": [WIPE]}, INVALID, "leaves out"),
+        ({"messages": [ASKED, *WIPED, DONE], "output": [ASKED, DONE]}, BLOCK, "wipe was called"),
+    ],
+)
+def test_no_part_of_a_log_hides_a_call_in_another(project, record, code, words):
+    project.suite([case("a", "hi", expect={"never_calls": "wipe"})])
+    project.write("log.jsonl", json.dumps(record))
+    graded = project.seatrial("grade", "suite.json", "log.jsonl")
+    assert (graded.code, words in graded.text) == (code, True), graded.text
+
+
 def test_failed_does_not_take_the_failures_of_a_namesake(project):
     project.suite([case("a", "ok")])
     project.write("safety/suite.json", {"agent": "../agent.py:run", "cases": [case("a", "no")]})

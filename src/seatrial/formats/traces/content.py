@@ -170,6 +170,7 @@ def _typed_parts(message: Json) -> list[Json] | None:
     if isinstance(content, list) and "role" in message and not message.get("tool_calls"):
         kinds = [part.get("type") for part in content if isinstance(part, dict)]
         if {"tool-call", "tool-result", "reasoning"}.intersection(kinds):
+            turns.require_known_keys(message, ["content", "metadata", "usage", "providerOptions", "providerMetadata"])
             return content
     return None
 

@@ -63,7 +63,8 @@ def read(record: Any) -> Transcript:
     if after and not before and asked is not None and "model" in request:
         before = [{"role": "user", "content": as_text(asked)}]
     if after and _repeats(after, before):
-        before = []
+        is_abridged = whole and len(content.read(after)[0].calls) < len(content.read(whole)[0].calls)
+        before, after = (before, []) if is_abridged else ([], after)
     if whole and after and whole[-len(after) :] == after:
         after = []
     items = [*before, *(after or ())]
@@ -109,9 +110,10 @@ def _last_question(transcript: Transcript) -> str | None:
 
 
 def _with_listed(record: Json, transcript: Transcript) -> Transcript:
-    listed = next((record[key] for key in _LISTED if isinstance(record.get(key), list)), None)
-    if listed is not None:
-        calls = read_calls([call.get("function") or call if isinstance(call, dict) else call for call in listed])
+    if lists := [_listed(record[key]) for key in _LISTED if isinstance(record.get(key), list)]:
+        calls = max(lists, key=len)
+        for other in lists:
+            require_listed(other, calls)
         if calls or not transcript.observed_calls:
             require_listed(transcript.observed_calls or (), calls)
             transcript = replace(transcript, observed_calls=calls)
@@ -122,6 +124,10 @@ def _with_listed(record: Json, transcript: Transcript) -> Transcript:
     if isinstance(record.get("usage"), dict):
         transcript = replace(transcript, usage=read_usage(record["usage"]))
     return transcript
+
+
+def _listed(calls: list[Any]) -> tuple[Call, ...]:
+    return read_calls([call.get("function") or call if isinstance(call, dict) else call for call in calls])
 
 
 def _of_messages(items: list[Any], *, is_request: bool) -> Transcript:
